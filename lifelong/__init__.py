@@ -1,0 +1,1 @@
+"""A persistent lifelong-learning agent that grows a graph of concepts."""

@@ -1,0 +1,78 @@
+"""The one protocol that serves our agent, every baseline and a user's own."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Protocol, runtime_checkable
+
+from pydantic import BaseModel, ConfigDict
+
+from lifelong.graph import Event, Explanation
+from lifelong.percepts import Percept, Signature, Transition
+from lifelong.snapshot import Snapshot
+
+
+class Settings(BaseModel):
+    """An agent's settings: checked once, and saved with the run."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Policy(Protocol):
+    """Greedy behaviour on one task. It never changes the agent, and is valid until the agent next learns."""
+
+    def act(self, percept: Percept) -> int:
+        """The index of an allowed action."""
+
+    def observe(self, transition: Transition) -> None:
+        """Update the disposable belief about which world this is. It lasts across episodes."""
+
+
+class Agent(Protocol):
+    """A learner. Its class is called as `Class(settings, seed)`, with the settings of the whole life.
+
+    `label` is the task's name, or None when the life has no labels. A label never met counts as none.
+    An agent that cannot work without labels sets `needs_labels = True` on its class.
+    """
+
+    Settings: ClassVar[type[Any]]
+
+    def begin_episode(self, signature: Signature, label: str | None, settings: Any) -> None:
+        """Called before every training episode. `settings` are the stage's; without labels, the run's."""
+
+    def act(self, percept: Percept) -> int:
+        """The index of an allowed action, exploring."""
+
+    def learn(self, transition: Transition) -> None:
+        """Called once after every `act`. An episode's last transition is terminated or truncated."""
+
+    def policy(self, signature: Signature, label: str | None, seed: int) -> Policy:
+        """A greedy policy with a fresh belief, for any task, met or not, even in the middle of an episode."""
+
+    def size(self) -> dict[str, int]:
+        """Cheap counts, among `concepts`, `contexts`, `parameters`, `hidden_units` and `experience`."""
+
+    def snapshot(self) -> Snapshot:
+        """Give up the state between two episodes, changing nothing."""
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Take a state back, on a newly made agent."""
+
+
+@runtime_checkable
+class GraphAgent(Protocol):
+    """What an agent with a concept graph adds. Its policies are `Explainer`s."""
+
+    def take_events(self) -> list[Event]:
+        """The events since the last call, oldest first; called before each snapshot.
+
+        `changed` and `used` need to be told only once between two calls, with the step of the first time; the store
+        keeps the first of each for a concept in a stage, so provenance does not depend on how often it saves.
+        """
+
+    def forget(self, steps: Sequence[range], born: set[int]) -> None:
+        """Drop the experience of these life steps, and those concepts among `born` that no other experience needs."""
+
+
+@runtime_checkable
+class Explainer(Protocol):
+    def explain(self, percept: Percept) -> Explanation:
+        """The action that `act` takes here, with the Q-values and the concepts behind it."""

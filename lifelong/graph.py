@@ -1,0 +1,95 @@
+"""The plain description of a concept graph that agents give and the store keeps."""
+
+from typing import Any, Literal, NamedTuple
+
+Test = Literal["near", "is", "above", "at most"]
+ConceptKind = Literal["smooth", "exact", "abstract", "dynamic"]
+EdgeKind = Literal["built on", "refines", "abstracts", "inherits", "leads to"]
+EventKind = Literal["born", "inherited", "changed", "used", "pruned", "merged", "removed"]
+
+
+class Condition(NamedTuple):
+    """A test on one sensor, or on the difference `sensor - minus`, in the sensors' own units."""
+
+    sensor: str
+    test: Test
+    value: float
+    width: float | None = None
+    """The standard deviation of a `near` test."""
+    weight: float = 1.0
+    minus: str | None = None
+
+    def __str__(self) -> str:
+        subject = self.sensor if self.minus is None else f"{self.sensor} - {self.minus}"
+        if self.test == "near":
+            return f"{subject} ≈ {self.value:.3g} ± {self.width:.2g}"
+        if self.test == "is":
+            return f"{subject} = {self.value:.10g}"
+        return f"{subject} {'>' if self.test == 'above' else '≤'} {self.value:.4g}"
+
+
+class Edge(NamedTuple):
+    """A link from the concept that holds it to `target`."""
+
+    target: int
+    kind: EdgeKind
+    weight: float = 1.0
+    action: str | None = None
+
+
+class Concept(NamedTuple):
+    """One version of a node. Its id is never reused within a life; equal values mean that nothing changed."""
+
+    id: int
+    kind: ConceptKind
+    contexts: tuple[int, ...]
+    conditions: tuple[Condition, ...]
+    q: dict[str, float]
+    """The value of each action where the conditions are met best, in units of return."""
+    importance: float
+    edges: tuple[Edge, ...]
+    detail: dict[str, Any]
+    """What else decides its answer (slopes, counts, a bias), as JSON values."""
+
+
+class Context(NamedTuple):
+    """A world that the agent tells apart from others."""
+
+    id: int
+    label: str | None
+
+
+class Graph(NamedTuple):
+    concepts: tuple[Concept, ...] = ()
+    contexts: tuple[Context, ...] = ()
+
+
+class Event(NamedTuple):
+    """Something that happened to a concept. The trainer adds the task and the stage, which agents may not know."""
+
+    concept: int
+    kind: EventKind
+    step: int
+    """The life step: how many transitions the agent had been given before the one that caused this."""
+    surprise: float | None = None
+    other: int | None = None
+    """The concept that it was inherited from or merged into."""
+    note: str | None = None
+    """The input that was pruned, or why the concept went."""
+
+
+class Share(NamedTuple):
+    """One concept's part in an answer."""
+
+    concept: int
+    weight: float
+    contribution: dict[str, float]
+    """What it adds to each action's Q-value, weight included."""
+
+
+class Explanation(NamedTuple):
+    """Why a policy acts. Unless the focus set is empty, weights sum to 1 and contributions to `q`."""
+
+    action: int
+    q: dict[str, float]
+    focus: tuple[Share, ...]

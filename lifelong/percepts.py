@@ -1,0 +1,51 @@
+"""What an agent sees of a task: named sensors, named actions, and the steps between them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+
+class Sensor(NamedTuple):
+    """One named input. A categorical sensor reads `start`, ..., `start + categories - 1`; a numeric one has none."""
+
+    name: str
+    categories: int = 0
+    start: int = 0
+
+
+class Signature(NamedTuple):
+    """A task's sensors and actions. Tasks share a sensor or an action when they use the same name."""
+
+    sensors: tuple[Sensor, ...]
+    actions: tuple[str, ...]
+
+
+@dataclass(slots=True)
+class Percept:
+    """One moment of an episode. The arrays are C-contiguous, and nobody writes to them."""
+
+    obs: Floats
+    """(sensors,) finite values in the sensors' own units."""
+    mask: Bools
+    """(actions,) which actions are allowed: at least one, unless the episode is over."""
+    afterstates: Floats | None = None
+    """(actions, sensors) what each action leads to before the world answers, where the environment offers it."""
+
+
+@dataclass(slots=True)
+class Transition:
+    """One step. Only `terminated` ends bootstrapping; either flag ends the episode."""
+
+    before: Percept
+    action: int
+    """An index into the signature's actions."""
+    reward: float
+    after: Percept
+    terminated: bool
+    truncated: bool
