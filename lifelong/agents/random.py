@@ -1,0 +1,47 @@
+"""Chance level: any allowed action, with equal probability."""
+
+import numpy as np
+
+from lifelong.agents.protocol import Settings
+from lifelong.percepts import Percept, Signature, Transition
+from lifelong.snapshot import Snapshot
+
+
+class RandomPolicy:
+    def __init__(self, seed: int) -> None:
+        self.rng = np.random.default_rng(seed)
+
+    def act(self, percept: Percept) -> int:
+        allowed = percept.mask.nonzero()[0]
+        return int(allowed[int(self.rng.random() * len(allowed))])
+
+    def observe(self, transition: Transition) -> None:
+        pass
+
+
+class RandomAgent:
+    Settings = Settings
+
+    def __init__(self, settings: Settings, seed: int) -> None:
+        self._chooser = RandomPolicy(seed)
+
+    def begin_episode(self, signature: Signature, label: str | None, settings: object) -> None:
+        pass
+
+    def act(self, percept: Percept) -> int:
+        return self._chooser.act(percept)
+
+    def learn(self, transition: Transition) -> None:
+        pass
+
+    def policy(self, signature: Signature, label: str | None, seed: int) -> RandomPolicy:
+        return RandomPolicy(seed)
+
+    def size(self) -> dict[str, int]:
+        return {}
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(values={"rng": self._chooser.rng.bit_generator.state})
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self._chooser.rng.bit_generator.state = snapshot.values["rng"]

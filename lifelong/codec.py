@@ -1,0 +1,129 @@
+"""Turns what an environment says into percepts, and choices into its actions, without needing the environment."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from lifelong.percepts import Bools, Floats, Percept, Signature
+
+MAX_MAGNITUDE = 1e100
+
+
+class Codec:
+    """One task's translation. Its methods raise ValueError, TypeError or LookupError for what does not fit.
+
+    `layout` says how observations nest (see `spaces.layout_of`), `values` holds each action as the environment takes
+    it, and `sizes` the number of choices along each dimension of the action space.
+    """
+
+    def __init__(self, signature: Signature, layout: Any, values: Sequence[Any], sizes: Sequence[int]) -> None:
+        self.signature = signature
+        self._layout, self._values, self._sizes = layout, list(values), list(sizes)
+        self._flatten = _flattener(layout)
+        self._width = len(signature.sensors)
+        self._categorical = [
+            (index, sensor.start, sensor.start + sensor.categories)
+            for index, sensor in enumerate(signature.sensors)
+            if sensor.categories
+        ]
+        self._everything = np.ones(len(values), bool)
+        self._scalar = isinstance(values[0], int)
+
+    def to_json(self) -> dict[str, Any]:
+        """All but the signature, as JSON values."""
+        values = np.array(self._values)
+        return {"layout": self._layout, "values": values.tolist(), "dtype": values.dtype.name, "sizes": self._sizes}
+
+    @classmethod
+    def from_json(cls, signature: Signature, saved: Mapping[str, Any]) -> "Codec":
+        values = np.array(saved["values"], saved["dtype"])
+        scalar = values.ndim == 1 and values.dtype.kind == "i"
+        return cls(signature, saved["layout"], values.tolist() if scalar else list(values), saved["sizes"])
+
+    def percept(self, observation: Any, mask: Any = None, afterstates: Any = None) -> Percept:
+        """A percept that shares no array with the environment."""
+        allowed = self._everything if mask is None else self._mask(mask)
+        if afterstates is None:
+            return Percept(self.read(observation), allowed)
+        return Percept(self.read(observation), allowed, self._afterstates(afterstates))
+
+    def action(self, index: int) -> Any:
+        """What the environment is given for this choice."""
+        return self._values[index] if self._scalar else np.array(self._values[index])
+
+    def index(self, action: Any) -> int:
+        """The choice that `action` stands for."""
+        index = int(action) - self._values[0] if self._scalar else self._nearest(action)
+        if not 0 <= index < len(self._values):
+            raise ValueError(f"{action} is none of the task's actions")
+        return index
+
+    def _nearest(self, action: Any) -> int:
+        table = np.reshape(self._values, (len(self._values), -1))
+        return int(np.abs(table - np.ravel(action)).sum(axis=1).argmin())
+
+    def read(self, observation: Any) -> Floats:
+        """The sensors' values."""
+        obs = self._flatten(observation)
+        if obs.size != self._width:
+            raise ValueError(f"the observation has {obs.size} values, but the task has {self._width} sensors")
+        numbers = obs.tolist()
+        if not abs(sum(numbers)) < MAX_MAGNITUDE:
+            self._refuse_extremes(numbers)
+        for index, low, high in self._categorical:
+            if not (low <= numbers[index] < high and numbers[index].is_integer()):
+                name = self.signature.sensors[index].name
+                raise ValueError(
+                    f"sensor {name!r} reads {numbers[index]:g}, not a whole number from {low} to {high - 1}"
+                )
+        return obs
+
+    def _refuse_extremes(self, numbers: list[float]) -> None:
+        for sensor, value in zip(self.signature.sensors, numbers, strict=True):
+            if not abs(value) < MAX_MAGNITUDE:
+                raise ValueError(extreme(f"sensor {sensor.name!r}", value))
+
+    def _mask(self, mask: Any) -> Bools:
+        """Takes a flag for each action or, as Gymnasium and sb3-contrib do, for each value of each dimension."""
+        sizes = self._sizes
+        if len(sizes) > 1 and isinstance(mask, tuple | list):
+            mask = np.hstack(mask)
+        flags = np.array(mask, bool).ravel()
+        if len(sizes) > 1 and flags.size == sum(sizes):
+            return reduce(np.logical_and.outer, np.split(flags, np.cumsum(sizes[:-1]))).ravel()
+        if flags.size != len(self._values):
+            raise ValueError(f"the action mask has {flags.size} values, but the task has {len(self._values)} actions")
+        return flags
+
+    def _afterstates(self, afterstates: Any) -> Floats:
+        if len(afterstates) != len(self._values):
+            raise ValueError(f"there are {len(afterstates)} afterstates, but the task has {len(self._values)} actions")
+        rows = afterstates if self._layout is None else [self._flatten(row) for row in afterstates]
+        table = np.array(rows, np.float64, order="C").reshape(len(self._values), -1)
+        if table.shape[1] != self._width:
+            raise ValueError(f"an afterstate has {table.shape[1]} values, but the task has {self._width} sensors")
+        if not isfinite(table.sum()):
+            raise ValueError("an afterstate holds NaN or infinity")
+        return table
+
+
+def extreme(what: str, value: float) -> str:
+    """Says what is wrong with a number that no agent could learn from."""
+    if isfinite(value):
+        return f"{what} is {value:g}, and the limit is ±{MAX_MAGNITUDE:g}"
+    return f"{what} is {'NaN' if value != value else value}"
+
+
+def _numbers(observation: Any) -> Floats:
+    return np.array(observation, np.float64).ravel()
+
+
+def _flattener(layout: Any) -> Callable[[Any], Floats]:
+    if layout is None:
+        return _numbers
+    keys, parts = (layout["keys"], layout["parts"]) if isinstance(layout, dict) else (range(len(layout)), layout)
+    readers = [(key, _flattener(part)) for key, part in zip(keys, parts, strict=True)]
+    return lambda observation: np.concatenate([read(observation[key]) for key, read in readers])

@@ -1,0 +1,153 @@
+"""Reads curricula: bundled ones by name, and TOML files as people type them."""
+
+import tomllib
+import unicodedata
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+
+from lifelong.errors import LifelongError, unknown
+from lifelong.resources import data_folder
+from lifelong.task import IDENTITY, AgentTables, Curriculum, Stage, Task
+from lifelong.validation import validate
+
+MAX_FILE_BYTES = 1_000_000
+MAX_STAGES = 1_000
+MAX_STEPS = 10**9
+
+
+def tidy(name: str) -> str:
+    """A name without stray spaces, and with one spelling for each accent."""
+    return unicodedata.normalize("NFC", name.strip())
+
+
+def _no_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number")
+    return value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | dict) else value
+
+
+Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(tidy)]
+Names = Annotated[list[Name], BeforeValidator(_listed)]
+Count = Annotated[int, Field(ge=0, le=MAX_STEPS), BeforeValidator(_no_flag)]
+Positive = Annotated[Count, Field(ge=1)]
+
+
+class _Measuring(BaseModel):
+    """What a file can set for all its tasks, and each task for itself."""
+
+    model_config = ConfigDict(str_strip_whitespace=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    eval_episodes: Positive | None = None
+    eval_every_steps: Positive | None = None
+    eval_all_every_steps: Positive | None = None
+    agent: AgentTables = {}
+
+
+class _File(_Measuring):
+    name: Name | None = None
+    description: str = ""
+    task: Annotated[list[dict[str, Any]], Field(max_length=MAX_STAGES), BeforeValidator(_listed)] = []
+
+
+class _Entry(_Measuring):
+    name: Name | None = None
+    env: Name | None = None
+    steps: Count | None = None
+    episodes: Count | None = None
+    kwargs: dict[str, JsonValue] = {}
+    wrappers: Names = []
+    max_episode_steps: Positive | None = None
+    bins: Annotated[Count, Field(ge=2)] | None = None
+    sensors: Names | None = None
+    actions: Names | None = None
+    score_range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.name is None and self.env is None:
+            raise ValueError("give it a `name` and an `env`")
+        if (self.steps is None) == (self.episodes is None):
+            raise ValueError("give either `steps` or `episodes` (steps = 0 for a task that is only evaluated)")
+        if self.score_range and self.score_range[0] >= self.score_range[1]:
+            raise ValueError(f"score_range = {self.score_range} must rise, from the return that scores 0 to that for 1")
+        return self
+
+
+def bundled() -> dict[str, Path]:
+    """The files of the bundled curricula, by name."""
+    return {path.stem: path for path in sorted(data_folder("tasks").glob("*.toml"), key=lambda path: path.stem)}
+
+
+def load_curriculum(source: str | PathLike[str], known: dict[str, Task] | None = None) -> Curriculum:
+    """The curriculum in a file, or the bundled one of that name. Entries without `env` may name `known` tasks."""
+    path = Path(source).expanduser()
+    if not path.is_file():
+        if (name := str(source).strip().casefold()) not in bundled():
+            if path.suffix or len(path.parts) > 1:
+                raise LifelongError(f"There is no curriculum file {str(path)!r}.")
+            raise unknown("curriculum", str(source), bundled())
+        return parse_curriculum(_read(bundled()[name]), name, None, known)
+    return parse_curriculum(_read(path), path.name, str(path.resolve().parent), known)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise LifelongError(f"{path} is too large for a curriculum: the limit is {MAX_FILE_BYTES:,} bytes.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise LifelongError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise LifelongError(f"{path} is not valid TOML: {error}.") from error
+    except OSError as error:
+        raise LifelongError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def single_task(env: str, steps: int, **keys: Any) -> Curriculum:
+    """One stage on one environment, named by its id. `keys` are those of a `[[task]]` entry."""
+    return parse_curriculum({"name": env, "task": [{"env": env, "steps": steps, **keys}]}, env, str(Path.cwd()))
+
+
+def parse_curriculum(
+    data: dict[str, Any], where: str = "curriculum", folder: str | None = None, known: dict[str, Task] | None = None
+) -> Curriculum:
+    """The curriculum that `data`, the contents of a TOML file, describes. `where` names it in messages."""
+    file = validate(_File, data, where)
+    if not file.task:
+        raise LifelongError(f"{where} has no task. Add a [[task]] entry with `name`, `env` and `steps`.")
+    tasks: dict[str, Task] = {}
+    stages = []
+    for number, values in enumerate(file.task, 1):
+        place = f"{where}, task {number}" + (f" ({values['name']!r})" if "name" in values else "")
+        entry = validate(_Entry, values, place)
+        task = _task(entry, file, folder, (known or {}) | tasks, place, again=(entry.name or entry.env) in tasks)
+        tasks[task.name] = task
+        if entry.steps or entry.episodes:
+            every = entry.eval_every_steps or file.eval_every_steps
+            all_every = entry.eval_all_every_steps or file.eval_all_every_steps
+            stages.append(Stage(task.name, entry.steps, entry.episodes, every, all_every, entry.agent))
+    return Curriculum(file.name or Path(where).stem, tasks, stages, file.description, file.agent)
+
+
+def _task(entry: _Entry, file: _File, folder: str | None, known: dict[str, Task], place: str, again: bool) -> Task:
+    given = entry.model_dump(include={field.name for field in fields(Task)} - {"name"}, exclude_unset=True)
+    name = entry.name or entry.env or ""
+    if entry.env is not None and not again:
+        return Task(name, **{"eval_episodes": file.eval_episodes, **given}, folder=folder)
+    if name not in known:
+        raise LifelongError(f"{place} has no `env`, so it must name an earlier task. {unknown('task', name, known)}")
+    for key in [*given, *(IDENTITY if entry.env else ())]:
+        if getattr(entry, key) != getattr(known[name], key):
+            raise LifelongError(
+                f"{place}: `{key}` differs from that of the earlier task {name!r}. A name always means the same task: "
+                "give this one a new name, or only `name` and `steps` to train the earlier one again."
+            )
+    return known[name]

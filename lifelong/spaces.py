@@ -1,0 +1,116 @@
+"""Maps Gymnasium's observation spaces to named sensors, and its action spaces to named choices."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from lifelong.errors import LifelongError
+from lifelong.percepts import Sensor
+
+MAX_SENSORS = 2_048
+MAX_CATEGORIES = 100_000
+MAX_ACTIONS = 1_024
+
+
+def sensors_of(space: spaces.Space, prefix: str) -> tuple[Sensor, ...]:
+    """A sensor for each number in an observation, named after its Dict keys or else `prefix`, with an index."""
+    leaves = list(_leaves(space, ""))
+    count = sum(math.prod(leaf.shape or ()) for _, leaf in leaves)
+    if not 0 < count <= MAX_SENSORS:
+        raise LifelongError(
+            f"it has {count:,} sensors, and the limit is 1 to {MAX_SENSORS:,}. "
+            "Give the task a wrapper that reduces the observation to the values that matter."
+        )
+    found = [(path, *kind) for path, leaf in leaves for kind in _categories(leaf)]
+    if (total := sum(categories for _, categories, _ in found)) > MAX_CATEGORIES:
+        raise LifelongError(
+            f"its sensors have {total:,} categories, and the limit is {MAX_CATEGORIES:,}. "
+            "Split the observation into its parts with a MultiDiscrete or Dict space."
+        )
+    sizes, seen = Counter(path for path, _, _ in found), Counter[str]()
+    sensors = []
+    for path, categories, start in found:
+        name = path if path and sizes[path] == 1 else f"{path or prefix}[{seen[path]}]"
+        seen[path] += 1
+        sensors.append(Sensor(name, categories, start))
+    return tuple(sensors)
+
+
+def _leaves(space: spaces.Space, path: str) -> Iterator[tuple[str, spaces.Space]]:
+    if isinstance(space, spaces.Dict):
+        for key, part in space.items():
+            yield from _leaves(part, f"{path}.{key}" if path else str(key))
+    elif isinstance(space, spaces.Tuple):
+        for part in space:
+            yield from _leaves(part, path)
+    elif isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        yield path, space
+    else:
+        raise LifelongError(
+            f"its observation{f' {path!r}' if path else ''} is a {type(space).__name__}, which has no fixed numbers. "
+            "Use Box, Discrete, MultiDiscrete, MultiBinary, Tuple or Dict, or drop that part with `wrappers` "
+            '(for MiniGrid, wrappers = ["minigrid.wrappers:ImgObsWrapper"]).'
+        )
+
+
+def _categories(leaf: spaces.Space) -> list[tuple[int, int]]:
+    """How many values each of the space's numbers can take (0 for any), and the first of them."""
+    if isinstance(leaf, spaces.Discrete):
+        return [(int(leaf.n), int(leaf.start))]
+    if isinstance(leaf, spaces.MultiDiscrete):
+        return list(zip(leaf.nvec.ravel().tolist(), leaf.start.ravel().tolist(), strict=True))
+    return [(2 if isinstance(leaf, spaces.MultiBinary) else 0, 0)] * math.prod(leaf.shape or ())
+
+
+def layout_of(space: spaces.Space) -> Any:
+    """How observations nest, as JSON: a list for a Tuple, `{"keys", "parts"}` for a Dict, None for numbers."""
+    if isinstance(space, spaces.Dict):
+        return {"keys": list(space.keys()), "parts": [layout_of(part) for part in space.values()]}
+    if isinstance(space, spaces.Tuple):
+        return [layout_of(part) for part in space]
+    return None
+
+
+def action_values(space: spaces.Space, bins: int | None) -> tuple[list[Any], list[int]]:
+    """Every action as the environment takes it, and the number of choices along each dimension."""
+    if isinstance(space, spaces.Box):
+        if bins is None:
+            raise LifelongError(
+                "its actions are continuous. Give the task `bins = N` in a curriculum (or --bins N with --env) "
+                "to choose among N evenly spaced values."
+            )
+        if not space.is_bounded():
+            raise LifelongError("its actions are unbounded, so they cannot be cut into bins. Give the Box bounds.")
+        sizes = [bins] * space.low.size
+    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        if bins is not None:
+            raise LifelongError("its actions are discrete already. Remove `bins`.")
+        sizes = [count for count, _ in _categories(space)]
+    else:
+        raise LifelongError(
+            f"its actions are a {type(space).__name__}. Use Discrete, MultiDiscrete, MultiBinary, or a Box with `bins`."
+        )
+    if (count := math.prod(sizes[:64])) > MAX_ACTIONS or (count := math.prod(sizes)) > MAX_ACTIONS:
+        raise LifelongError(
+            f"it has {f'{count:,}' if count < 2**63 else 'over 10^18'} actions, and the limit is {MAX_ACTIONS:,}. "
+            "Offer fewer choices, with a wrapper or fewer `bins`."
+        )
+    if isinstance(space, spaces.Discrete):
+        return list(range(space.start, space.start + space.n)), sizes
+    if isinstance(space, spaces.Box):
+        ends = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), sizes, strict=True)
+        axes: list[Any] = [np.unique(np.linspace(*axis).astype(space.dtype)) for axis in ends]
+    else:
+        axes = [range(start, start + count) for count, start in _categories(space)]
+    values = [np.array(value, space.dtype).reshape(space.shape or ()) for value in itertools.product(*axes)]
+    return values, [len(axis) for axis in axes]
+
+
+def action_names(values: Sequence[Any], prefix: str) -> tuple[str, ...]:
+    """Default names, such as `CartPole:1` or `Pendulum:-2`: the prefix and what the environment is given."""
+    return tuple(f"{prefix}:{','.join(f'{number:.7g}' for number in np.ravel(value))}" for value in values)
