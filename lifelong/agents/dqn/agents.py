@@ -1,0 +1,102 @@
+"""The DQN agents. They differ in their kind of learner, and in whether tasks share one."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+
+from lifelong.agents.dqn.learner import ConsolidatingLearner, Learner, RehearsingLearner, joined
+from lifelong.agents.dqn.settings import DQNSettings, EWCSettings, ReplaySettings
+from lifelong.agents.parts.policy import Greedy, in_slots
+from lifelong.agents.parts.qlearning import Values
+from lifelong.percepts import Percept, Signature, Transition
+from lifelong.snapshot import Snapshot
+
+
+class DQN:
+    """One network, fine-tuned through the curriculum. With labels, the label is one of its inputs."""
+
+    Settings: ClassVar[type[Any]] = DQNSettings
+    _kind: ClassVar[type[Learner]] = Learner
+
+    def __init__(self, settings: DQNSettings, seed: int) -> None:
+        # More threads only slow networks of this size down, and would make results depend on the number of cores.
+        torch.set_num_threads(1)
+        self._settings = settings
+        self._rng = np.random.default_rng(seed)
+        self._step = 0
+        self.learners: dict[str | None, Learner] = {}
+
+    def begin_episode(self, signature: Signature, label: str | None, settings: DQNSettings) -> None:
+        key, label = self._route(label)
+        if key not in self.learners:
+            self.learners[key] = self._kind(settings, self._rng)
+        self._learner = self.learners[key]
+        self._learner.begin_episode(signature, label, settings)
+
+    def act(self, percept: Percept) -> int:
+        return self._learner.act(percept)
+
+    def learn(self, transition: Transition) -> None:
+        self._learner.learn(self._step, transition)
+        self._step += 1
+
+    def policy(self, signature: Signature, label: str | None, seed: int) -> Greedy:
+        key, label = self._route(label)
+        if key not in self.learners:
+            return Greedy(lambda percept: np.zeros(len(percept.mask), np.float32), seed)
+        network = self.learners[key].networks["online"]
+        layout, view = self.learners[key].layout.peek(signature, label)
+        slots = layout.outputs(view)
+
+        def values(percept: Percept) -> Values:
+            return in_slots(network.predict(layout.encode(view, percept.obs[None])[0]), slots)
+
+        return Greedy(values, seed)
+
+    def size(self) -> dict[str, int]:
+        networks = [learner.networks["online"] for learner in self.learners.values()]
+        return {
+            "parameters": sum(len(network.flat) for network in networks),
+            "hidden_units": sum(sum(network.sizes[1:-1]) for network in networks),
+            "experience": sum(len(memory) for each in self.learners.values() for memory in each.memories.values()),
+        }
+
+    def snapshot(self) -> Snapshot:
+        own = Snapshot(values={"step": self._step, "rng": self._rng.bit_generator.state, "keys": list(self.learners)})
+        return joined(own, *(learner.snapshot(f"network{i}") for i, learner in enumerate(self.learners.values())))
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self._step = snapshot.values["step"]
+        self._rng.bit_generator.state = snapshot.values["rng"]
+        for index, key in enumerate(snapshot.values["keys"]):
+            self.learners[key] = self._kind(self._settings, self._rng)
+            self.learners[key].restore(snapshot, f"network{index}")
+
+    def _route(self, label: str | None) -> tuple[str | None, str | None]:
+        """Which learner serves this label, and the label that it is shown."""
+        return None, label
+
+
+class ReplayDQN(DQN):
+    """One network that rehearses a reservoir of its whole life. It needs no labels."""
+
+    Settings = ReplaySettings
+    _kind = RehearsingLearner
+
+
+class EWCDQN(DQN):
+    """One network under elastic weight consolidation. Labels tell it when a task ends."""
+
+    Settings = EWCSettings
+    needs_labels = True
+    _kind = ConsolidatingLearner
+
+
+class PerTaskDQN(DQN):
+    """A network and a memory for each label: it can neither forget nor transfer."""
+
+    needs_labels = True
+
+    def _route(self, label: str | None) -> tuple[str | None, str | None]:
+        return label, None
