@@ -141,6 +141,8 @@ def dqn_settings(env_id: str) -> dict[str, Any]:
     return {ours: recipe.arguments[theirs] for ours, theirs in names.items()} | {
         "epsilon_steps": round(recipe.arguments["exploration_fraction"] * recipe.steps),
         "hidden": list(_HIDDEN),
+        "loss": "huber",
+        "lookahead_steps": 1,
         "double": False,
         "standardise": False,
     }

@@ -50,6 +50,7 @@ class Learner:
         if switched or (recent.capacity, recent.priority_exponent) != (settings.memory, exponent):
             self.memories["recent"] = Replay(settings.memory, exponent)
         self.view, self.settings = view, settings
+        self._pending: list[Transition] = []
 
     def act(self, percept: Percept) -> int:
         settings, step = self.settings, self.steps[self.view]
@@ -62,13 +63,12 @@ class Learner:
     def learn(self, life_step: int, transition: Transition) -> None:
         settings = self.settings
         self.layout.observe(self.view, transition.before.obs)
-        for memory in self.memories.values():
-            memory.add(life_step, self.view, transition, settings.discount, self.rng)
+        self._remember(life_step, transition)
         self.steps[self.view] += 1
         step = self.steps[self.view]
         if step % settings.target_every_steps == 0:
             self.networks["target"].flat.copy_(self.networks["online"].flat)
-        if step > settings.warmup_steps and step % settings.train_every_steps == 0:
+        if step > settings.warmup_steps and step % settings.train_every_steps == 0 and len(self.memories["recent"]):
             for _ in range(settings.gradient_steps):
                 self._update()
 
@@ -94,6 +94,17 @@ class Learner:
             network.flat.numpy()[:] = snapshot.arrays[f"{name}.{key}"]
         self._updates.fill_(values["updates"])
         self.memories = {key: Replay.restored(snapshot, f"{name}.{key}") for key in self.memories}
+
+    def _remember(self, life_step: int, last: Transition) -> None:
+        """Store each step with the return of `lookahead_steps` steps from it, or of what is left of the episode."""
+        discount, pending = self.settings.discount, self._pending
+        pending.append(last)
+        while pending and (len(pending) == self.settings.lookahead_steps or last.terminated or last.truncated):
+            steps, reward = len(pending), sum(each.reward * discount**ahead for ahead, each in enumerate(pending))
+            first = pending.pop(0)
+            stretch = Transition(first.before, first.action, reward, last.after, last.terminated, last.truncated)
+            for memory in self.memories.values():
+                memory.add(life_step - steps + 1, self.view, stretch, discount**steps, self.rng)
 
     def _update(self) -> None:
         """One step of Adam on the mean Huber loss, or half the squared error, of a drawn batch."""

@@ -12,9 +12,10 @@ class DQNSettings(Settings):
     standardise: bool = True
     discount: float = Field(0.99, ge=0, le=1)
     learning_rate: float = Field(0.002, gt=0)
-    loss: Literal["huber", "squared"] = "huber"
+    loss: Literal["huber", "squared"] = "squared"
     max_gradient_norm: float = Field(10.0, gt=0)
     double: bool = True
+    lookahead_steps: int = Field(3, ge=1, le=1000)
     batch_size: int = Field(64, ge=1, le=65_536)
     memory: int = Field(50_000, ge=1)
     prioritised: bool = False
@@ -23,7 +24,7 @@ class DQNSettings(Settings):
     warmup_steps: int = Field(32, ge=0)
     train_every_steps: int = Field(1, ge=1)
     gradient_steps: int = Field(1, ge=1)
-    target_every_steps: int = Field(50, ge=1)
+    target_every_steps: int = Field(100, ge=1)
     epsilon_start: float = Field(1.0, ge=0, le=1)
     epsilon_end: float = Field(0.05, ge=0, le=1)
     epsilon_steps: int = Field(1000, ge=0)
