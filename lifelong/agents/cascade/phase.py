@@ -1,0 +1,35 @@
+"""When the output phase ends and a unit is added: section 4 of Gendron-Bellemare (2006)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lifelong.agents.cascade.network import PROGRESS
+from lifelong.agents.cascade.settings import CascadeSettings
+from lifelong.percepts import Floats
+
+
+def measure(errors: Floats, rule: str) -> float:
+    """The largest absolute error under the `maximum` rule, the sum of squared errors under `squared`."""
+    return float(np.abs(errors).max() if rule == "maximum" else np.square(errors).sum())
+
+
+@dataclass
+class Phase:
+    """The progress of one output phase, counted in patterns."""
+
+    patterns: int = 0
+    stalled: int = 0
+    record: float | None = None
+
+    def is_stuck(self, error: float, patterns: int, settings: CascadeSettings) -> bool:
+        """Count these patterns in. True once the error has stayed above the threshold for long without falling."""
+        self.patterns += patterns
+        if self.patterns < settings.phase_patterns or error <= settings.threshold:
+            self.record, self.stalled = None, 0
+            return False
+        if self.record is None or error < self.record * (1 - PROGRESS):
+            self.record, self.stalled = error, 0
+        else:
+            self.stalled += patterns
+        return self.stalled >= settings.patience_patterns
