@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
-from math import isfinite
+from math import hypot, isfinite
 from typing import Any
 
 import numpy as np
@@ -43,9 +43,11 @@ class Codec:
         scalar = values.ndim == 1 and values.dtype.kind == "i"
         return cls(signature, saved["layout"], values.tolist() if scalar else list(values), saved["sizes"])
 
-    def percept(self, observation: Any, mask: Any = None, afterstates: Any = None) -> Percept:
-        """A percept that shares no array with the environment."""
+    def percept(self, observation: Any, mask: Any = None, afterstates: Any = None, over: bool = False) -> Percept:
+        """A percept that shares no array with the environment. Only an episode that is `over` may allow no action."""
         allowed = self._everything if mask is None else self._mask(mask)
+        if mask is not None and not over and not np.count_nonzero(allowed):
+            raise ValueError("the mask allows no action, though the episode is not over")
         if afterstates is None:
             return Percept(self.read(observation), allowed)
         return Percept(self.read(observation), allowed, self._afterstates(afterstates))
@@ -66,12 +68,15 @@ class Codec:
         return int(np.abs(table - np.ravel(action)).sum(axis=1).argmin())
 
     def read(self, observation: Any) -> Floats:
-        """The sensors' values."""
-        obs = self._flatten(observation)
+        """The sensors' values in an observation, which may also be flat, or a dict by sensor name."""
+        try:
+            obs = self._flatten(observation)
+        except (TypeError, LookupError):
+            obs = _numbers(self._by_name(observation) if isinstance(observation, dict) else observation)
         if obs.size != self._width:
             raise ValueError(f"the observation has {obs.size} values, but the task has {self._width} sensors")
         numbers = obs.tolist()
-        if not abs(sum(numbers)) < MAX_MAGNITUDE:
+        if not hypot(*numbers) < MAX_MAGNITUDE:
             self._refuse_extremes(numbers)
         for index, low, high in self._categorical:
             if not (low <= numbers[index] < high and numbers[index].is_integer()):
@@ -81,10 +86,13 @@ class Codec:
                 )
         return obs
 
+    def _by_name(self, values: dict[str, Any]) -> list[Any]:
+        return [values[sensor.name] for sensor in self.signature.sensors]
+
     def _refuse_extremes(self, numbers: list[float]) -> None:
         for sensor, value in zip(self.signature.sensors, numbers, strict=True):
             if not abs(value) < MAX_MAGNITUDE:
-                raise ValueError(extreme(f"sensor {sensor.name!r}", value))
+                raise ValueError(_extreme(f"sensor {sensor.name!r}", value))
 
     def _mask(self, mask: Any) -> Bools:
         """Takes a flag for each action or, as Gymnasium and sb3-contrib do, for each value of each dimension."""
@@ -110,7 +118,14 @@ class Codec:
         return table
 
 
-def extreme(what: str, value: float) -> str:
+def checked_reward(reward: Any) -> float:
+    value = float(reward)
+    if not abs(value) < MAX_MAGNITUDE:
+        raise ValueError(_extreme("the reward", value))
+    return value
+
+
+def _extreme(what: str, value: float) -> str:
     """Says what is wrong with a number that no agent could learn from."""
     if isfinite(value):
         return f"{what} is {value:g}, and the limit is ±{MAX_MAGNITUDE:g}"
@@ -126,4 +141,10 @@ def _flattener(layout: Any) -> Callable[[Any], Floats]:
         return _numbers
     keys, parts = (layout["keys"], layout["parts"]) if isinstance(layout, dict) else (range(len(layout)), layout)
     readers = [(key, _flattener(part)) for key, part in zip(keys, parts, strict=True)]
-    return lambda observation: np.concatenate([read(observation[key]) for key, read in readers])
+
+    def flatten(observation: Any) -> Floats:
+        if isinstance(layout, list) and len(observation) != len(readers):
+            raise IndexError(f"the observation has {len(observation)} parts, not {len(readers)}")
+        return np.concatenate([read(observation[key]) for key, read in readers])
+
+    return flatten

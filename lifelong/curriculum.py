@@ -2,7 +2,7 @@
 
 import tomllib
 import unicodedata
-from dataclasses import fields
+from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -86,16 +86,36 @@ def bundled() -> dict[str, Path]:
     return {path.stem: path for path in sorted(data_folder("tasks").glob("*.toml"), key=lambda path: path.stem)}
 
 
-def load_curriculum(source: str | PathLike[str], known: dict[str, Task] | None = None) -> Curriculum:
-    """The curriculum in a file, or the bundled one of that name. Entries without `env` may name `known` tasks."""
+def curricula(*sources: str | PathLike[str]) -> list[dict[str, Any]]:
+    """What these curricula hold, or all the bundled ones."""
+    return [
+        {
+            "name": curriculum.name,
+            "description": curriculum.description,
+            "tasks": [
+                {"name": task.name, "env": task.env, "kwargs": task.kwargs} for task in curriculum.tasks.values()
+            ],
+            "stages": [{"task": s.task, "steps": s.steps, "episodes": s.episodes} for s in curriculum.stages],
+        }
+        for curriculum in map(load_curriculum, sources or bundled())
+    ]
+
+
+def load_curriculum(source: str | PathLike[str] | dict[str, Any], known: dict[str, Task] | None = None) -> Curriculum:
+    """The curriculum in a file, the bundled one of that name, or one given as a dict with the keys of a file.
+
+    Entries without `env` may name `known` tasks.
+    """
+    if isinstance(source, dict):
+        return _parse(source, "curriculum", str(Path.cwd()), known)
     path = Path(source).expanduser()
     if not path.is_file():
         if (name := str(source).strip().casefold()) not in bundled():
             if path.suffix or len(path.parts) > 1:
                 raise LifelongError(f"There is no curriculum file {str(path)!r}.")
             raise unknown("curriculum", str(source), bundled())
-        return parse_curriculum(_read(bundled()[name]), name, None, known)
-    return parse_curriculum(_read(path), path.name, str(path.resolve().parent), known)
+        return _parse(_read(bundled()[name]), name, None, known)
+    return _parse(_read(path), path.name, str(path.resolve().parent), known)
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -113,12 +133,18 @@ def _read(path: Path) -> dict[str, Any]:
 
 def single_task(env: str, steps: int, **keys: Any) -> Curriculum:
     """One stage on one environment, named by its id. `keys` are those of a `[[task]]` entry."""
-    return parse_curriculum({"name": env, "task": [{"env": env, "steps": steps, **keys}]}, env, str(Path.cwd()))
+    return _parse({"name": env, "task": [{"env": env, "steps": steps, **keys}]}, "Options", str(Path.cwd()))
 
 
-def parse_curriculum(
-    data: dict[str, Any], where: str = "curriculum", folder: str | None = None, known: dict[str, Task] | None = None
-) -> Curriculum:
+def measured(curriculum: Curriculum, eval_episodes: int | None, eval_every_steps: int | None) -> Curriculum:
+    """The curriculum with all its tasks evaluated on so many episodes, and so often, where these are given."""
+    given = validate(_Measuring, {"eval_episodes": eval_episodes, "eval_every_steps": eval_every_steps}, "Options")
+    tasks = {n: replace(t, eval_episodes=given.eval_episodes or t.eval_episodes) for n, t in curriculum.tasks.items()}
+    stages = [replace(s, eval_every_steps=given.eval_every_steps or s.eval_every_steps) for s in curriculum.stages]
+    return replace(curriculum, tasks=tasks, stages=stages)
+
+
+def _parse(data: dict[str, Any], where: str, folder: str | None, known: dict[str, Task] | None = None) -> Curriculum:
     """The curriculum that `data`, the contents of a TOML file, describes. `where` names it in messages."""
     file = validate(_File, data, where)
     if not file.task:
@@ -134,14 +160,15 @@ def parse_curriculum(
             every = entry.eval_every_steps or file.eval_every_steps
             all_every = entry.eval_all_every_steps or file.eval_all_every_steps
             stages.append(Stage(task.name, entry.steps, entry.episodes, every, all_every, entry.agent))
-    return Curriculum(file.name or Path(where).stem, tasks, stages, file.description, file.agent)
+    return Curriculum(file.name or Path(where).stem, tasks, stages, file.description, file.agent, folder)
 
 
 def _task(entry: _Entry, file: _File, folder: str | None, known: dict[str, Task], place: str, again: bool) -> Task:
     given = entry.model_dump(include={field.name for field in fields(Task)} - {"name"}, exclude_unset=True)
     name = entry.name or entry.env or ""
     if entry.env is not None and not again:
-        return Task(name, **{"eval_episodes": file.eval_episodes, **given}, folder=folder)
+        imports = ":" in entry.env or entry.wrappers
+        return Task(name, **{"eval_episodes": file.eval_episodes, **given}, folder=folder if imports else None)
     if name not in known:
         raise LifelongError(f"{place} has no `env`, so it must name an earlier task. {unknown('task', name, known)}")
     for key in [*given, *(IDENTITY if entry.env else ())]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import gymnasium as gym
 
 import lifelong.envs  # noqa: F401  Registers the bundled environments.
-from lifelong.codec import MAX_MAGNITUDE, Codec, extreme
+from lifelong.codec import Codec, checked_reward
 from lifelong.errors import LifelongError, unknown
 from lifelong.percepts import Percept, Signature, Transition
 from lifelong.plugins import describe, import_module, import_object
@@ -41,7 +41,10 @@ class Environment:
             observation, info = self.env.reset(seed=seed)
         except Exception as error:
             raise self._failure(f"its reset raised {describe(error)}") from error
-        return self._percept(observation, info, over=False)
+        try:
+            return self._percept(observation, info, False)
+        except Exception as error:
+            raise self._misfit(error) from error
 
     def step(self, before: Percept, action: int, last: bool = False) -> Transition:
         """Take the action with this index. `last` truncates the episode here."""
@@ -50,25 +53,24 @@ class Environment:
             raise self._failure(f"the agent chose action {action}, which is not allowed")
         try:
             observation, reward, terminated, truncated, info = self.env.step(self.codec.action(action))
-            reward, terminated, truncated = float(reward), bool(terminated), bool(truncated)
         except Exception as error:
             raise self._failure(f"its step raised {describe(error)}") from error
-        if not abs(reward) < MAX_MAGNITUDE:
-            raise self._failure(extreme("the reward", reward))
-        after = self._percept(observation, info, over=terminated or truncated)
-        return Transition(before, action, reward, after, terminated, truncated or last)
+        try:
+            after = self._percept(observation, info, terminated or truncated)
+            return Transition(before, action, checked_reward(reward), after, bool(terminated), bool(truncated or last))
+        except Exception as error:
+            raise self._misfit(error) from error
 
     def _percept(self, observation: Any, info: dict[str, Any], over: bool) -> Percept:
-        try:
-            mask = info.get("action_mask")
-            if mask is None and self._masks is not None:
-                mask = self._masks()
-            percept = self.codec.percept(observation, mask, info.get("afterstates"))
-        except Exception as error:
-            raise self._failure(str(error) if type(error) is ValueError else describe(error)) from error
-        if mask is not None and not over and not percept.mask.any():
-            raise self._failure("the mask allows no action, though the episode is not over")
-        return percept
+        mask = info.get("action_mask")
+        if mask is None and self._masks is not None:
+            mask = self._masks()
+        return self.codec.percept(observation, mask, info.get("afterstates"), over)
+
+    def _misfit(self, error: Exception) -> LifelongError:
+        if type(error) is ValueError:
+            return self._failure(str(error))
+        return self._failure(f"what it returned does not fit its spaces: {describe(error)}")
 
     def _failure(self, reason: str) -> LifelongError:
         return LifelongError(f"Task {self.task.name!r} failed at step {self.steps} of {self.activity}: {reason}.")

@@ -8,11 +8,13 @@ import numpy as np
 
 from lifelong.agents.protocol import Agent, Policy
 from lifelong.environment import Environment
+from lifelong.errors import LifelongError
 from lifelong.task import Stage
 
 _SEEDS = 2**30
 """Evaluation draws its episodes' seeds below this, and training from this up to twice this."""
 
+MAX_SEED = 2**32 - 1
 EVAL_STEPS = 2_500
 MIN_EVAL_EPISODES = 5
 MAX_EVAL_EPISODES = 100
@@ -25,6 +27,11 @@ class Position(NamedTuple):
     episodes: int = 0
     episode_return: float | None = None
     """The return of the episode that has just ended; None in the middle of one."""
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed <= MAX_SEED:
+        raise LifelongError(f"The seed is {seed}, but it must be from 0 to {MAX_SEED}.")
 
 
 def _first_seed(*entropy: int) -> int:
@@ -71,10 +78,12 @@ def evaluation_seed(seed: int, episode: int) -> int:
     return (_first_seed(seed) + episode) % _SEEDS
 
 
-def evaluate_policy(policy: Policy, env: Environment, episodes: int | None = None, seed: int = 0) -> list[float]:
+def evaluate_policy(
+    policy: Policy, env: Environment, episodes: int | None = None, seed: int = 0, steps: int = EVAL_STEPS
+) -> list[float]:
     """Each episode's return. The policy's belief lasts from one episode to the next.
 
-    Unless `episodes` or the task says how many, it plays whole episodes until `EVAL_STEPS` steps are used, within
+    Unless `episodes` or the task says how many, it plays whole episodes until `steps` steps are used, within
     `MIN_EVAL_EPISODES` and `MAX_EVAL_EPISODES`: short, noisy episodes get many tries, and long ones stay cheap.
     """
     episodes = episodes or env.task.eval_episodes
@@ -83,7 +92,7 @@ def evaluate_policy(policy: Policy, env: Environment, episodes: int | None = Non
     act, observe, step = policy.act, policy.observe, env.step
     env.steps, env.activity = 0, "an evaluation"
     returns: list[float] = []
-    while len(returns) < fewest or (len(returns) < most and env.steps < EVAL_STEPS):
+    while len(returns) < fewest or (len(returns) < most and env.steps < steps):
         percept = env.reset((first_seed + len(returns)) % _SEEDS)
         total = 0.0
         while True:

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from collections.abc import Iterable
 from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
@@ -11,11 +12,17 @@ from lifelong.errors import LifelongError, unknown
 EXTRAS = {"minigrid": "minigrid", "Box2D": "box2d"}
 
 
+def locate(path: str, folders: Iterable[str | None]) -> str | None:
+    """The first of `folders` that holds the module of `package.module:Name`."""
+    top = path.partition(":")[0].partition(".")[0]
+    importlib.invalidate_caches()
+    return next((folder for folder in folders if folder and PathFinder.find_spec(top, [folder])), None)
+
+
 def import_module(name: str, folder: str | None) -> ModuleType:
     """The module `name`, from `folder` if it lies there."""
     top = name.partition(".")[0]
-    importlib.invalidate_caches()
-    if folder is not None and (found := PathFinder.find_spec(top, [folder])):
+    if folder is not None and locate(name, [folder]) and (found := PathFinder.find_spec(top, [folder])):
         sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
         if found.origin and getattr(sys.modules.get(top), "__file__", found.origin) != found.origin:
             del sys.modules[top]  # A namesake from beside another curriculum.

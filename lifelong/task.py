@@ -51,3 +51,5 @@ class Curriculum:
     description: str = ""
     agent: AgentTables = field(default_factory=dict)
     """Settings for all stages, by agent."""
+    folder: str | None = None
+    """Where its file lies."""

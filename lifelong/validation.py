@@ -10,8 +10,10 @@ from lifelong.errors import LifelongError, unknown
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def validate(model: type[Model], values: Mapping[str, Any], where: str, kind: str = "key") -> Model:
-    """`values` as a `model`. Keys may differ from its fields in letter case, stray spaces and hyphens."""
+def validate(
+    model: type[Model], values: Mapping[str, Any], where: str, kind: str = "key", base: Mapping[str, Any] | None = None
+) -> Model:
+    """`values`, laid over `base`, as a `model`. Letter case, stray spaces and hyphens in keys do not matter."""
     fields = {name.casefold(): name for name in model.model_fields}
     tidy: dict[str, Any] = {}
     for key, value in values.items():
@@ -21,6 +23,7 @@ def validate(model: type[Model], values: Mapping[str, Any], where: str, kind: st
         if name in tidy:
             raise LifelongError(f"{where}: {name!r} is given twice. Keep one.")
         tidy[name] = value
+    tidy = {**(base or {}), **tidy}
     try:
         return model.model_validate(tidy)
     except ValidationError as error:

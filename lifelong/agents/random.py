@@ -22,7 +22,7 @@ class RandomPolicy:
 class RandomAgent:
     Settings = Settings
 
-    def __init__(self, settings: Settings, seed: int) -> None:
+    def __init__(self, settings: object, seed: int) -> None:
         self._chooser = RandomPolicy(seed)
 
     def begin_episode(self, signature: Signature, label: str | None, settings: object) -> None:

@@ -1,0 +1,12 @@
+"""The `lifelong` command: a thin shell over the Python API, and the only place that prints."""
+
+import os
+
+
+def main() -> None:
+    # The agents' matrices are small: more threads only slow them down, and make results depend on the core count.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    from lifelong.cli.app import app
+
+    app(prog_name="lifelong")

@@ -1,0 +1,102 @@
+"""Registers the commands, and turns their errors into messages and exit statuses."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from lifelong.cli import history, knowledge, training
+from lifelong.cli.common import notice
+from lifelong.errors import LifelongError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+DebugOption = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
+
+app = typer.Typer(
+    help="One agent learns Gymnasium tasks one after another, into a SQLite file that you can question.\n\n"
+    "Start with: lifelong train --curriculum thesis",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("lifelong", version("lifelong"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    context: typer.Context,
+    debug: DebugOption = False,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    context.obj = debug
+
+
+def _register(command: Callable[..., None]) -> None:
+    """Add a command, with a `--debug` option of its own."""
+
+    @functools.wraps(command)
+    def guarded(*, _context: typer.Context, debug: bool, **options: Any) -> None:
+        try:
+            command(**options)
+        except (LifelongError, KeyboardInterrupt, SystemError) as error:
+            raise typer.Exit(_explain(error, debug or _context.obj)) from error
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters = [
+        *inspect.signature(command, eval_str=True).parameters.values(),
+        inspect.Parameter("_context", keyword, annotation=typer.Context),
+        inspect.Parameter("debug", keyword, annotation=DebugOption, default=False),
+    ]
+    guarded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    guarded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    app.command(command.__name__)(guarded)
+
+
+def _explain(error: BaseException, debug: bool) -> int:
+    """Say what went wrong, and give the exit status."""
+    if debug:
+        import traceback
+
+        traceback.print_exception(error)
+    if _is_interrupt(error):
+        notice("Interrupted. Nothing saved is lost: the same command goes on from the last checkpoint.")
+        return INTERRUPTED
+    if not isinstance(error, LifelongError):
+        raise error
+    notice(f"Error: {error}", "red")
+    return BAD_INPUT
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """Ctrl-C inside a compiled kernel arrives as the cause of a SystemError."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _is_interrupt(error.__cause__))
+
+
+COMMANDS: list[Callable[..., None]] = [
+    training.train,
+    training.evaluate,
+    training.tasks,
+    knowledge.concepts,
+    knowledge.show,
+    knowledge.explain,
+    knowledge.sql,
+    history.checkpoints,
+    history.diff,
+    history.rollback,
+    history.forget,
+]
+for _command in COMMANDS:
+    _register(_command)

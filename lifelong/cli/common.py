@@ -1,0 +1,126 @@
+"""The options and ways of printing that commands share. Rich is imported only when something is drawn."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lifelong.errors import LifelongError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from lifelong.life import Life
+
+DEFAULT_STORE = Path("lifelong.db")
+StoreOption = Annotated[Path, typer.Option("--store", metavar="FILE", help="The life's SQLite file.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+PIPE_WIDTH = 200
+MAX_DRAWN_ROWS = 200
+"""Rich lays out a few thousand cells a second, so longer tables are printed as aligned lines."""
+
+
+def out() -> "Console":
+    """For results."""
+    from rich.console import Console
+
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else PIPE_WIDTH)
+
+
+def err() -> "Console":
+    """For progress, notices and errors."""
+    from rich.console import Console
+
+    return Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def say(text: str, style: str = "") -> None:
+    from lifelong.text import plain
+
+    out().print(plain(text, style), soft_wrap=True)
+
+
+def notice(text: object, style: str = "yellow") -> None:
+    from lifelong.text import plain
+
+    err().print(plain(text, style), soft_wrap=True)
+
+
+def open_life(store: Path) -> "Life":
+    from lifelong.life import Life
+
+    return Life(store, notice)
+
+
+def print_json(document: Any) -> None:
+    sys.stdout.write(json.dumps(document, allow_nan=False) + "\n")
+
+
+def number(value: float | None) -> str:
+    """A measured value to four digits, or a dash where there is none."""
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None) -> None:
+    """Numbers go to the right, and text stays text."""
+    from rich import box
+    from rich.table import Column, Table
+
+    from lifelong.text import plain, printable
+
+    rows = list(rows)
+    numeric = [not any(isinstance(row[index], str) for row in rows) for index in range(len(header))]
+    cells = [[number(cell) if isinstance(cell, float | None) else printable(cell) for cell in row] for row in rows]
+    if title:
+        say(title, "bold")
+    if len(rows) > MAX_DRAWN_ROWS:
+        _print_lines([list(map(printable, header)), *cells], numeric)
+        return
+    columns = [
+        Column(plain(name), justify="right" if right else "left", overflow="fold", no_wrap=right)
+        for name, right in zip(header, numeric, strict=True)
+    ]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in cells:
+        table.add_row(*map(plain, row))
+    out().print(table)
+
+
+def _print_lines(rows: list[list[str]], numeric: list[bool]) -> None:
+    widths = [min(max(map(len, column)), PIPE_WIDTH) for column in zip(*rows, strict=True)]
+    form = "  ".join(f"{{:{'>' if right else '<'}{width}}}" for right, width in zip(numeric, widths, strict=True))
+    sys.stdout.writelines(form.format(*row).rstrip() + "\n" for row in rows)
+
+
+def parse_json(text: str, option: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise LifelongError(f"{option} {text!r:.80} is not JSON: {error}. Write it like '[0.1, 2]'.") from error
+
+
+def parse_settings(pairs: Sequence[str] | None) -> dict[str, Any]:
+    """The values of `--set KEY=VALUE`. A value is JSON, or else text."""
+    settings = {}
+    for pair in pairs or ():
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise LifelongError(f"--set {pair!r} has no value. Write it as --set KEY=VALUE.")
+        try:
+            settings[key.strip()] = json.loads(text)
+        except ValueError:
+            settings[key.strip()] = text.strip()
+    return settings
+
+
+def count(text: str) -> int:
+    """A whole number as people type it: 10000, 10_000 or 1e4."""
+    if not float(text).is_integer():
+        raise typer.BadParameter(f"{text!r} is not a whole number.")
+    return int(float(text))

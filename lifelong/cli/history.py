@@ -1,0 +1,87 @@
+"""The commands on a life's past: `checkpoints`, `diff`, `rollback` and `forget`."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from lifelong.cli.common import DEFAULT_STORE, JsonOption, StoreOption, open_life, print_json, print_table, say
+
+MAX_IDS = 12
+
+
+def _ids(ids: list[int]) -> str:
+    return " ".join(map(str, ids[:MAX_IDS])) + (" ..." if len(ids) > MAX_IDS else "")
+
+
+def _print_scores(change: dict[str, Any], before: int, after: int) -> None:
+    header = ["task", *(f"{name} at {point}" for name in ("return", "score") for point in (before, after))]
+    say("")
+    print_table(header, [[task, *pair, *change["scores"][task]] for task, pair in change["returns"].items()])
+
+
+def checkpoints(store: StoreOption = DEFAULT_STORE, json: JsonOption = False) -> None:
+    """List the checkpoints, on every branch."""
+    found = open_life(store).checkpoints()
+    if json:
+        print_json(found)
+        return
+    rows = [
+        [
+            *(point[key] for key in ("id", "parent", "kind", "task", "stage", "life_step")),
+            point["size"].get("concepts"),
+            point["created"],
+            "current" if point["current"] else "" if point["on_branch"] else "other branch",
+        ]
+        for point in found
+    ]
+    print_table(["id", "parent", "kind", "task", "stage", "life step", "concepts", "saved", ""], rows)
+
+
+def diff(
+    a: Annotated[int, Argument(metavar="A")],
+    b: Annotated[int, Argument(metavar="B")],
+    store: StoreOption = DEFAULT_STORE,
+    json: JsonOption = False,
+) -> None:
+    """Show what changed from checkpoint A to checkpoint B."""
+    change = open_life(store).diff(a, b)
+    if json:
+        print_json(change)
+        return
+    rows = [[what, len(change[what]), _ids(change[what])] for what in ("born", "changed", "merged", "removed")]
+    print_table(["concepts", "count", "ids"], [*rows, ["unchanged", change["unchanged"], ""]])
+    _print_scores(change, a, b)
+
+
+def rollback(
+    checkpoint: Annotated[int, Argument(metavar="ID")], store: StoreOption = DEFAULT_STORE, json: JsonOption = False
+) -> None:
+    """Make a checkpoint current. The later ones stay reachable."""
+    result = open_life(store).rollback(checkpoint)
+    if json:
+        print_json(result)
+    else:
+        say(f"Checkpoint {checkpoint} is current. To undo this, roll back to {result['previous']}.")
+
+
+def forget(
+    task: Annotated[str, Option(metavar="NAME", help="The task to forget.")],
+    store: StoreOption = DEFAULT_STORE,
+    json: JsonOption = False,
+) -> None:
+    """Remove what a task taught, as a new checkpoint."""
+    with redirect_stdout(sys.stderr):  # An environment may print.
+        result = open_life(store).forget(task)
+    if json:
+        print_json(result)
+        return
+    say(f"Forgot {result['task']}: {len(result['removed']):,} concepts and {result['steps']:,} steps of experience.")
+    if result["kept"]:
+        say(f"Other tasks still need {len(result['kept']):,} of its concepts: {_ids(result['kept'])}")
+    for heir, kept in result["heirs"].items():
+        say(f"{heir} keeps {len(kept):,} concepts that it took over: {_ids(kept)}")
+    _print_scores(result, result["parent"], result["checkpoint"])
+    say("")
+    say(f"Earlier checkpoints still hold it. To undo this, roll back to {result['parent']}.")

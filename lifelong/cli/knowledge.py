@@ -1,0 +1,173 @@
+"""The commands that question a life: `concepts`, `show`, `explain` and `sql`."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from lifelong.cli.common import (
+    DEFAULT_STORE,
+    JsonOption,
+    StoreOption,
+    notice,
+    number,
+    open_life,
+    parse_json,
+    print_json,
+    print_table,
+    say,
+)
+from lifelong.errors import LifelongError
+
+MAX_LISTED = 8
+"""How many conditions or actions share a cell of a table. `show` and `--json` give them all."""
+
+
+def _text(help: str) -> Any:
+    return Option(metavar="NAME", help=help)
+
+
+def _brief(parts: Sequence[str]) -> str:
+    more = [f"and {len(parts) - MAX_LISTED} more"] if len(parts) > MAX_LISTED else []
+    return ", ".join([*parts[:MAX_LISTED], *more])
+
+
+def _best_first(q: Mapping[str, float]) -> list[str]:
+    return sorted(q, key=q.__getitem__, reverse=True)
+
+
+def concepts(
+    task: Annotated[str | None, _text("Born in this task, or used by it.")] = None,
+    born_in: Annotated[str | None, _text("Born in this task.")] = None,
+    used_by: Annotated[str | None, _text("Used by this task.")] = None,
+    action: Annotated[str | None, _text("With this best action.")] = None,
+    sensor: Annotated[str | None, _text("With a condition on this sensor.")] = None,
+    kind: Annotated[str | None, _text("smooth, exact, abstract or dynamic.")] = None,
+    context: Annotated[int | None, Option(metavar="ID", help="In this context.")] = None,
+    min_importance: Annotated[float | None, Option(metavar="X", help="At least this important.")] = None,
+    sort: Annotated[Literal["id", "importance", "value"], Option(help="The order.")] = "id",
+    limit: Annotated[int | None, Option(metavar="N", min=0, help="Only the first N.")] = None,
+    store: StoreOption = DEFAULT_STORE,
+    json: JsonOption = False,
+) -> None:
+    """List what the agent knows, and where it learned it."""
+    found = open_life(store).concepts(
+        task=task,
+        born_in=born_in,
+        used_by=used_by,
+        action=action,
+        sensor=sensor,
+        kind=kind,
+        context=context,
+        min_importance=min_importance,
+        sort=sort,
+        limit=limit,
+    )
+    if json:
+        print_json(found)
+    elif not found:
+        notice("No concept matches. Only the agents `concept` and `dynamic` grow concepts.")
+    else:
+        rows = []
+        for row in found:
+            best = max(row["q"], key=row["q"].get, default="")
+            when = _brief(row["conditions"])
+            rows.append([row["id"], row["born_in"], row["kind"], row["importance"], best, row["q"].get(best), when])
+        print_table(["id", "born in", "kind", "importance", "best action", "Q", "conditions"], rows)
+
+
+def show(
+    concept: Annotated[int, Argument(metavar="CONCEPT_ID")],
+    store: StoreOption = DEFAULT_STORE,
+    json: JsonOption = False,
+) -> None:
+    """Show a concept's conditions, Q-values, edges and history."""
+    story = open_life(store).show(concept)
+    if json:
+        print_json(story)
+        return
+    say(f"Concept {concept}" + ("" if story["alive"] else " (no longer in the graph)"), "bold")
+    if "kind" in story:
+        say(
+            f"{story['kind'].capitalize()}, born in {story['born_in']} at life step {story['born_step']:,}; "
+            f"importance {number(story['importance'])}; contexts {', '.join(map(str, story['contexts'])) or 'none'}."
+        )
+    q = story.get("q", {})
+    edges = story["edges_out"] + story["edges_in"]
+    tables: dict[tuple[str, ...], list[list[Any]]] = {
+        ("condition", "weight"): [
+            [text, test["weight"]]
+            for text, test in zip(story.get("conditions", []), story.get("tests", []), strict=True)
+        ],
+        ("action", "Q"): [[action, q[action]] for action in _best_first(q)],
+        ("from", "edge", "to", "weight", "action"): [
+            [edge["source"], edge["kind"], edge["target"], edge["weight"], edge["action"] or ""] for edge in edges
+        ],
+        ("event", "task", "stage", "life step", "surprise", "other concept", "note"): [
+            [*(event[key] for key in ("event", "task", "stage", "step", "surprise", "other")), event["note"] or ""]
+            for event in story["history"]
+        ],
+    }
+    for header, rows in tables.items():
+        if rows:
+            say("")
+            print_table(header, rows)
+
+
+def explain(
+    task: Annotated[str, _text("The task whose sensors and actions are meant.")],
+    obs: Annotated[
+        str, Option(metavar="JSON", help="As the environment gives it, as a flat list, or as an object by sensor name.")
+    ],
+    mask: Annotated[str, Option(metavar="JSON", show_default=False, help="Which actions are allowed.")] = "null",
+    afterstates: Annotated[str, Option(metavar="JSON", show_default=False, help="One for each action.")] = "null",
+    store: StoreOption = DEFAULT_STORE,
+    json: JsonOption = False,
+) -> None:
+    """Say what the agent does in one situation, and why."""
+    given = {"mask": parse_json(mask, "--mask"), "afterstates": parse_json(afterstates, "--afterstates")}
+    why = open_life(store).explain(task, parse_json(obs, "--obs"), **given)
+    if json:
+        print_json(why)
+        return
+    say(f"Action: {why['action']}", "bold")
+    if not why["concepts"]:
+        say("No concept is in focus: the agent knows nothing of this situation.")
+        return
+    actions = list(dict.fromkeys([why["action"], *_best_first(why["q"])]))[:MAX_LISTED]
+    rows = [
+        [
+            share["id"],
+            share["born_in"],
+            share["weight"],
+            *map(share["contribution"].get, actions),
+            _brief(share["conditions"]),
+        ]
+        for share in why["concepts"]
+    ]
+    total = [None, "Q, their sum", 1.0, *map(why["q"].get, actions), ""]
+    print_table(["concept", "taught by", "weight", *actions, "conditions"], [*rows, total])
+
+
+def sql(
+    query: Annotated[str, Argument(metavar="QUERY", help="Such as: SELECT born_in, count(*) FROM concepts GROUP BY 1")],
+    csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+    store: StoreOption = DEFAULT_STORE,
+    json: JsonOption = False,
+) -> None:
+    """Run a read-only SQL query.
+
+    The main views are concepts, edges, q_values and provenance.
+    """
+    if csv and json:
+        raise LifelongError("Give either --csv or --json, not both.")
+    answer = open_life(store).sql(query)
+    if json:
+        print_json(answer)
+    elif csv:
+        from lifelong.text import write_csv
+
+        write_csv(sys.stdout, answer["columns"], answer["rows"])
+    else:
+        print_table(answer["columns"], answer["rows"])

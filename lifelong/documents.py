@@ -1,0 +1,61 @@
+"""What a store knows, as the JSON values that the Python API returns and `--json` prints."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lifelong.graph import Explanation
+from lifelong.percepts import Signature
+from lifelong.store import Store
+from lifelong.store.records import ConceptStory, Diff, Evaluation, Json, KnownConcept, TaskRecord
+
+
+def concept(known: KnownConcept) -> Json:
+    node = known.concept
+    return {
+        "id": node.id,
+        "kind": node.kind,
+        "born_in": known.born_in,
+        "born_stage": known.born_stage,
+        "born_step": known.born_step,
+        "contexts": list(node.contexts),
+        "conditions": [str(condition) for condition in node.conditions],
+        "q": node.q,
+        "importance": node.importance,
+    }
+
+
+def story(found: ConceptStory) -> Json:
+    """A concept in full. One that came and went between two checkpoints has only its history."""
+    document: Json = {"id": found.id, "alive": found.alive}
+    if known := found.known:
+        tests = [condition._asdict() for condition in known.concept.conditions]
+        document |= concept(known) | {"surprise": known.surprise, "tests": tests, "detail": known.concept.detail}
+    rows: dict[str, list[Any]] = {"edges_in": found.edges_in, "edges_out": found.edges_out, "history": found.history}
+    return document | {name: [row._asdict() for row in table] for name, table in rows.items()}
+
+
+def explanation(store: Store, task: str, signature: Signature, why: Explanation) -> Json:
+    known = {found.concept.id: concept(found) for found in store.concepts(ids=[share.concept for share in why.focus])}
+    concepts = [
+        {
+            "id": share.concept,
+            "weight": share.weight,
+            "contribution": share.contribution,
+            **{key: known[share.concept][key] for key in ("born_in", "kind", "conditions")},
+        }
+        for share in sorted(why.focus, key=lambda share: -share.weight)
+    ]
+    return {"task": task, "action": signature.actions[why.action], "q": why.q, "concepts": concepts}
+
+
+def evaluation(result: Evaluation, record: TaskRecord) -> Json:
+    return result._asdict() | {"score": record.score(result.mean_return)}
+
+
+def checkpoints(store: Store) -> list[Json]:
+    return [{key: value for key, value in point._asdict().items() if key != "trainer"} for point in store.checkpoints()]
+
+
+def diff(found: Diff) -> Json:
+    pairs: Mapping[str, Mapping[str, Any]] = {"returns": found.returns, "scores": found.scores}
+    return found._asdict() | {name: {task: list(pair) for task, pair in table.items()} for name, table in pairs.items()}

@@ -1,0 +1,1 @@
+"""Metrics of one life, and comparisons between agents."""

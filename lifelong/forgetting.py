@@ -1,0 +1,43 @@
+"""Removes what one task taught from the current state, as a new checkpoint."""
+
+from collections.abc import Callable
+
+from lifelong.agents.protocol import GraphAgent
+from lifelong.errors import LifelongError
+from lifelong.examiner import Examiner
+from lifelong.revival import revive
+from lifelong.store import Writer
+from lifelong.store.records import Json
+
+
+def forget(writer: Writer, task: str, say: Callable[[str], None]) -> Json:
+    """What went, what other tasks keep, and every task's return before and after."""
+    life, taught, before = writer.life(), writer.taught(writer.task(task).name), writer.checkpoint()
+    agent = revive(writer, None, say)
+    if not isinstance(agent, GraphAgent):
+        raise LifelongError(f"Agent {life.agent!r} has no concepts to trace to a task. Use `rollback` instead.")
+    if not taught.steps and not taught.born:
+        raise LifelongError(f"Task {task!r} has taught this life nothing that it still holds.")
+    with Examiner(life.labels, life.seed, say) as examiner:
+        examiner.add_remembered(writer)
+        then = examiner.evaluate(agent, examiner.records)
+        agent.forget(taught.steps, taught.born)
+        now = examiner.evaluate(agent, examiner.records)
+        records = examiner.records
+    events = agent.take_events()
+    snapshot = agent.snapshot()
+    checkpoint = writer.save_forgetting(task, snapshot, events, agent.size(), list(now.values()))
+    alive = {concept.id for concept in snapshot.graph.concepts}
+    heirs = {heir: [concept for concept in concepts if concept in alive] for heir, concepts in taught.heirs.items()}
+    returns = {name: [then[name].mean_return, result.mean_return] for name, result in now.items()}
+    return {
+        "task": task,
+        "checkpoint": checkpoint,
+        "parent": before.id,
+        "steps": sum(map(len, taught.steps)),
+        "removed": sorted(taught.born - alive),
+        "kept": sorted(taught.born & alive),
+        "heirs": {heir: concepts for heir, concepts in heirs.items() if concepts},
+        "returns": returns,
+        "scores": {name: [records[name].score(value) for value in pair] for name, pair in returns.items()},
+    }

@@ -1,0 +1,1 @@
+"""Takes one agent through a curriculum, into a store."""

@@ -1,0 +1,139 @@
+"""Works out and checks all that a run will do, before anything is written."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+from lifelong.agents import DEFAULT_AGENT, agent_class, agent_name, settings_in
+from lifelong.episodes import check_seed
+from lifelong.errors import LifelongError
+from lifelong.revival import agent_folder
+from lifelong.store import Store
+from lifelong.store.records import LifeRecord
+from lifelong.task import IDENTITY, Curriculum, Stage
+from lifelong.validation import validate
+
+CURVE_POINTS = 10
+"""How often a stage's own task is evaluated, unless the curriculum says."""
+MAX_CELLS_FOR_MIDPOINTS = 50
+"""Up to this many stages times tasks, all tasks are also evaluated in the middle of each stage."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked of a run. None means as in the life so far, or the default in a new one."""
+
+    curriculum: Curriculum
+    agent: str | None = None
+    seed: int | None = None
+    labels: bool | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    again: bool = False
+    references: bool = False
+    checkpoint_seconds: float = 10.0
+
+
+class StagePlan(NamedTuple):
+    """A stage with all its defaults filled in, as JSON values."""
+
+    task: str
+    budget: int
+    unit: str
+    """`steps` or `episodes`."""
+    every: int
+    all_every: int | None
+    """How often the task in training is evaluated, and how often all are, in `grid_unit`s."""
+    grid_unit: str
+    settings: dict[str, Any]
+
+    def stage(self) -> Stage:
+        return Stage(self.task, steps=self.budget) if self.unit == "steps" else Stage(self.task, episodes=self.budget)
+
+
+@dataclass(frozen=True)
+class Plan:
+    life: LifeRecord
+    kind: Any
+    """The agent's class."""
+    seed: int
+    stages: list[StagePlan]
+    identity: str
+    """Equal for two commands that would teach the same."""
+    details: dict[str, Any]
+
+
+def make_plan(request: Request, store: Store | None) -> Plan:
+    curriculum = request.curriculum
+    if not curriculum.stages:
+        raise LifelongError(f"Curriculum {curriculum.name!r} trains nothing: every task has steps = 0.")
+    life = store.life() if store else None
+    name, labels, seed = _who(request, life)
+    folder = agent_folder(name, store, curriculum.folder)
+    kind = agent_class(name, folder)
+    if not labels and getattr(kind, "needs_labels", False):
+        raise LifelongError(f"Agent {name!r} cannot work without task labels. Drop --no-labels, or choose another.")
+
+    def layered(base: dict[str, Any], tables: Mapping[str, Any], where: str) -> dict[str, Any]:
+        for layer, place in ((settings_in(tables, name), where), (request.settings, "--set")):
+            checked = validate(kind.Settings, layer, f"{place}, agent {name}", "setting", base)
+            base = checked.model_dump(mode="json")
+        return base
+
+    settings = layered(life.settings if life else {}, curriculum.agent, f"Curriculum {curriculum.name!r}")
+    midpoints = len(curriculum.stages) * len(curriculum.tasks) <= MAX_CELLS_FOR_MIDPOINTS
+    stages = []
+    for stage in curriculum.stages:
+        own = layered(settings, stage.agent, f"Curriculum {curriculum.name!r}, task {stage.task!r}")
+        # Settings that change with the stage would tell an agent without labels that the task has changed.
+        stages.append(_filled(stage, own if labels else settings, midpoints))
+    details = {
+        "curriculum": curriculum.name,
+        "description": curriculum.description,
+        "seed": seed,
+        "set": dict(request.settings),
+        "settings": settings,
+        "stages": [stage._asdict() for stage in stages],
+        "agent_folder": folder,
+        "versions": (versions := _versions()),
+    }
+    life = life or LifeRecord(name, settings, seed, labels, versions)
+    return Plan(life, kind, seed, stages, _identity(curriculum, stages, seed), details)
+
+
+def _who(request: Request, life: LifeRecord | None) -> tuple[str, bool, int]:
+    name = agent_name(request.agent or (life.agent if life else DEFAULT_AGENT))
+    labels = request.labels if request.labels is not None else life is None or life.labels
+    seed = request.seed if request.seed is not None else life.seed if life else 0
+    check_seed(seed)
+    if life and name != life.agent:
+        raise LifelongError(f"This store holds the life of agent {life.agent!r}. Give {name!r} another --store.")
+    if life and labels != life.labels:
+        mode = "with" if life.labels else "without"
+        raise LifelongError(f"This life began {mode} task labels and must go on {mode} them. Use another --store.")
+    return name, labels, int(seed)
+
+
+def _filled(stage: Stage, settings: dict[str, Any], midpoints: bool) -> StagePlan:
+    budget, unit = (stage.steps, "steps") if stage.steps else (stage.episodes or 0, "episodes")
+    in_steps = stage.eval_every_steps or stage.eval_all_every_steps
+    every = stage.eval_every_steps or -(-budget // CURVE_POINTS)
+    if unit == "episodes" and in_steps:
+        return StagePlan(stage.task, budget, unit, in_steps, stage.eval_all_every_steps, "steps", settings)
+    middle = every * -(-budget // (2 * every)) if midpoints else None
+    return StagePlan(stage.task, budget, unit, every, stage.eval_all_every_steps or middle, unit, settings)
+
+
+def _identity(curriculum: Curriculum, stages: list[StagePlan], seed: int) -> str:
+    """Leaves out where the curriculum lies and how it measures, which change nothing that is learned."""
+    tasks = {name: [asdict(task)[key] for key in IDENTITY] for name, task in curriculum.tasks.items()}
+    teaching = [(stage.task, stage.budget, stage.unit, stage.settings) for stage in stages]
+    return hashlib.sha256(json.dumps([tasks, teaching, seed], sort_keys=True).encode()).hexdigest()
+
+
+def _versions() -> dict[str, str]:
+    packages = ("lifelong", "gymnasium", "numpy", "numba", "torch")
+    return {"python": platform.python_version()} | {package: version(package) for package in packages}
