@@ -1,0 +1,98 @@
+"""Connections to SQLite files, and what their errors mean to a user."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import Engine, NullPool, create_engine, event
+from sqlalchemy.exc import DBAPIError
+
+from lifelong.errors import LifelongError
+
+APPLICATION_ID = int.from_bytes(b"LIFE")
+BUSY_SECONDS = 30
+SIDE_FILES = ("-wal", "-shm", "-journal")
+
+
+def beside(path: Path, suffix: str) -> Path:
+    return path.with_name(path.name + suffix)
+
+
+def connect(path: Path, *, write: bool = False) -> sqlite3.Connection:
+    """Open a file that exists. Transactions are explicit, so that they cover changes of schema too."""
+    address = f"{path.as_uri()}?mode={'rw' if write else 'ro'}"
+    return sqlite3.connect(address, uri=True, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+
+
+def engine(creator: Callable[[], sqlite3.Connection], *, write: bool = False) -> Engine:
+    """An engine without a pool: an idle reader holds no connection, which would keep a trainer's log alive."""
+    made = create_engine("sqlite://", creator=creator, poolclass=NullPool)
+    event.listen(made, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN"))
+    return made
+
+
+@contextmanager
+def appearing_whole(target: Path) -> Iterator[Path]:
+    """Yields the name of a draft, which becomes `target` in one step once it is on disk."""
+    draft = beside(target, ".draft")
+    try:
+        draft.unlink(missing_ok=True)
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        # SQLite would replay the log of a deleted namesake into the new file.
+        for suffix in SIDE_FILES:
+            beside(target, suffix).unlink(missing_ok=True)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def copy(source: Path, target: Path) -> None:
+    """Write one consistent file, even while a trainer works on the source."""
+    with appearing_whole(target) as draft, closing(connect(source)) as connection:
+        connection.execute("VACUUM INTO ?", (str(draft),))
+
+
+def error_name(error: BaseException | None) -> str:
+    """SQLite's name for an error's kind, such as FULL."""
+    return getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").split("_")[1]
+
+
+def not_a_store(path: Path) -> LifelongError:
+    return LifelongError(f"{path} is not a lifelong store, or is damaged. It was left as it is; choose another file.")
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn the failures of SQLite and of the disk into a message that names the store."""
+    try:
+        yield
+    except DBAPIError as error:
+        raise _explain(path, error.orig) from error
+    except sqlite3.Error as error:
+        raise _explain(path, error) from error
+    except OSError as error:
+        raise LifelongError(f"Cannot use the store {path}: {error.strerror or error}.") from error
+    except (OverflowError, UnicodeEncodeError) as error:
+        raise LifelongError(f"The store {path} holds only 64-bit integers and Unicode text: {error}.") from error
+
+
+def _explain(path: Path, error: BaseException | None) -> LifelongError:
+    kept = "It stays at its last checkpoint"
+    match "CONSTRAINT" if isinstance(error, sqlite3.ProgrammingError) else error_name(error):
+        case "NOTADB":
+            return not_a_store(path)
+        case "FULL" | "IOERR":
+            message = f"The disk of {path} is full or failing ({error}). {kept}: free space and repeat the command."
+        case "READONLY" | "CANTOPEN" | "PERM":
+            message = f"Cannot use the store {path} ({error}). Check the permissions of the file and its folder."
+        case "BUSY" | "LOCKED" | "PROTOCOL":
+            message = f"Another program keeps the store {path} locked. Close it and repeat the command."
+        case "CONSTRAINT" | "TOOBIG":
+            message = f"A value, such as a NaN, cannot be stored in {path} ({error}). {kept}."
+        case _:
+            message = f"The store {path} is damaged ({error}). It was left as it is; use a copy or another file."
+    return LifelongError(message)

@@ -1,0 +1,189 @@
+"""The course of a life: its tasks, runs, stages and tree of checkpoints."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection
+
+from lifelong.errors import LifelongError, unknown
+from lifelong.percepts import Sensor, Signature
+from lifelong.store import schema, versions
+from lifelong.store.records import Checkpoint, Json, LifeRecord, Progress, Run, Stage, TaskRecord
+from lifelong.store.statements import Damage, execute, from_json, insert, to_json
+
+_BRANCH_RUNS = "(SELECT run FROM checkpoints WHERE on_branch UNION SELECT run FROM life)"
+_CHECKPOINTS = """SELECT id, parent, kind, run, stage, task, life_step, size, trainer, created, on_branch,
+    id = (SELECT checkpoint FROM life) AS current FROM checkpoints"""
+
+
+def life(connection: Connection) -> LifeRecord:
+    row = execute(connection, "SELECT agent, settings, seed, labels, versions FROM life").first()
+    if row is None:
+        raise Damage("it holds no life")
+    return LifeRecord(row.agent, from_json(row.settings), row.seed, bool(row.labels), from_json(row.versions))
+
+
+def begin_life(connection: Connection, record: LifeRecord, size: dict[str, int]) -> None:
+    row = (0, None, "untrained", True, None, False, 0, None, 0, 0, 0, 0.0, to_json(size), _now(), "{}")
+    insert(connection, schema.checkpoints, [row])
+    agent, settings, seed, labels, packages = record
+    insert(connection, schema.life, [(1, agent, to_json(settings), seed, labels, to_json(packages), 0, None)])
+
+
+def tasks(connection: Connection, everywhere: bool) -> dict[str, TaskRecord]:
+    known = {}
+    for row in execute(connection, "SELECT * FROM tasks ORDER BY rowid"):
+        signature = Signature(tuple(map(Sensor._make, from_json(row.sensors))), tuple(from_json(row.actions)))
+        score_range = None if row.score_low is None else (row.score_low, row.score_high)
+        known[row.name] = TaskRecord(row.name, from_json(row.definition), signature, score_range, row.score_source)
+    if everywhere:
+        return known
+    met = execute(connection, f"SELECT task FROM run_tasks WHERE run IN {_BRANCH_RUNS} ORDER BY run, position")
+    return {name: known[name] for name in met.scalars() if name in known}
+
+
+def task(connection: Connection, name: str) -> TaskRecord:
+    known = tasks(connection, everywhere=True)
+    if name not in known:
+        raise unknown("task", name, known)
+    return known[name]
+
+
+def trained_tasks(connection: Connection) -> set[str]:
+    return set(execute(connection, "SELECT task FROM checkpoints WHERE task IS NOT NULL").scalars())
+
+
+def put_task(connection: Connection, record: TaskRecord) -> None:
+    low, high = record.score_range or (None, None)
+    values = {
+        "definition": to_json(record.definition),
+        "sensors": to_json(record.signature.sensors),
+        "actions": to_json(record.signature.actions),
+        "score_low": low,
+        "score_high": high,
+        "score_source": record.score_source,
+    }
+    old = execute(connection, "SELECT definition FROM tasks WHERE name = :name", name=record.name).scalar()
+    if old is None:
+        insert(connection, schema.tasks, [(record.name, *values.values())])
+        return
+    connection.execute(schema.tasks.update().where(schema.tasks.c.name == record.name).values(values))
+    if from_json(old) != from_json(to_json(record.definition)) and record.name not in trained_tasks(connection):
+        for table in (schema.checkpoint_evaluations, schema.curve_points, schema.rule_sets):
+            connection.execute(table.delete().where(table.c.task == record.name))
+
+
+def runs(connection: Connection) -> list[Run]:
+    rows = execute(
+        connection,
+        f"""SELECT id, identity, details, CASE
+            WHEN id IN (SELECT run FROM checkpoints WHERE on_branch AND ends_run) THEN 'finished'
+            WHEN id = (SELECT run FROM life) THEN 'open' ELSE 'closed' END
+        FROM runs WHERE id IN {_BRANCH_RUNS} ORDER BY id""",
+    ).all()
+    planned = "SELECT task FROM run_tasks WHERE run = :run ORDER BY position"
+    return [
+        Run(run, identity, tuple(execute(connection, planned, run=run).scalars()), from_json(details), status)
+        for run, identity, details, status in rows
+    ]
+
+
+def begin_run(connection: Connection, identity: str, planned: tuple[str, ...], details: Json) -> Run:
+    statement = "INSERT INTO runs (identity, details) VALUES (:identity, :details)"
+    run = execute(connection, statement, identity=identity, details=to_json(details)).lastrowid
+    insert(connection, schema.run_tasks, [(run, position, name) for position, name in enumerate(planned)])
+    execute(connection, "UPDATE life SET run = :run", run=run)
+    return Run(run, identity, planned, details, "open")
+
+
+def finish_run(connection: Connection) -> None:
+    execute(connection, "UPDATE checkpoints SET ends_run = 1 WHERE (id, run) = (SELECT checkpoint, run FROM life)")
+
+
+def stages(connection: Connection) -> list[Stage]:
+    rows = execute(connection, f"SELECT stage, {', '.join(Stage._fields[1:])} FROM stages ORDER BY stage")
+    return [Stage(*row)._replace(size=from_json(row.size), complete=bool(row.complete)) for row in rows]
+
+
+def checkpoints(connection: Connection) -> list[Checkpoint]:
+    return [_checkpoint(row) for row in execute(connection, f"{_CHECKPOINTS} ORDER BY id")]
+
+
+def checkpoint(connection: Connection, key: int | None) -> Checkpoint:
+    """The checkpoint with this id, or the current one."""
+    statement = f"{_CHECKPOINTS} WHERE id = coalesce(:key, (SELECT checkpoint FROM life))"
+    if row := execute(connection, statement, key=key).first():
+        return _checkpoint(row)
+    if key is None:
+        raise Damage("its current checkpoint is missing")
+    last = execute(connection, "SELECT max(id) FROM checkpoints").scalar()
+    raise LifelongError(f"There is no checkpoint {key}: they run from 0 to {last}. `lifelong checkpoints` lists them.")
+
+
+def advance(connection: Connection, progress: Progress, trainer: Json) -> tuple[int, int, int]:
+    """Write the row of the checkpoint for this progress. Returns its id, its stage, and the stage's first life step.
+
+    A partial checkpoint is replaced in place, so ids do not depend on how often the trainer saves. One that has
+    children stays as it is, and its stage goes on in a new child.
+    """
+    head = execute(
+        connection,
+        """SELECT c.*, life.run AS open_run, EXISTS (SELECT 1 FROM checkpoints WHERE parent = c.id) AS has_children
+        FROM life JOIN checkpoints c ON c.id = life.checkpoint""",
+    ).one()
+    if head.open_run is None:
+        raise ValueError("A run must begin before a stage is saved.")
+    goes_on = head.kind == "partial" and head.run == head.open_run and head.task == progress.task
+    stage, first_step = (head.stage, head.life_step - head.steps) if goes_on else (head.stage + 1, head.life_step)
+    values = {
+        "kind": "stage" if progress.complete else "partial",
+        "life_step": first_step + progress.steps,
+        "steps": progress.steps,
+        "episodes": progress.episodes,
+        "train_seconds": progress.train_seconds,
+        "size": to_json(progress.size),
+        "created": _now(),
+        "trainer": to_json(trainer),
+    }
+    if goes_on and not head.has_children:
+        changes = ", ".join(f"{name} = :{name}" for name in values)
+        execute(connection, f"UPDATE checkpoints SET {changes} WHERE id = :id", id=head.id, **values)
+        for measured in (schema.checkpoint_evaluations, schema.rule_sets):
+            execute(connection, f"DELETE FROM {measured.name} WHERE checkpoint = :id", id=head.id)
+        return head.id, stage, first_step
+    key = _add_child(connection, parent=head.id, run=head.open_run, stage=stage, task=progress.task, **values)
+    return key, stage, first_step
+
+
+def add_forgetting(connection: Connection, head: Checkpoint, forgotten: str, size: dict[str, int]) -> int:
+    """Write the row of a checkpoint that belongs to no run, and so closes an open one."""
+    place = {"parent": head.id, "run": None, "stage": head.stage, "task": forgotten, "life_step": head.life_step}
+    work = {"steps": 0, "episodes": 0, "train_seconds": 0.0}
+    return _add_child(connection, kind="forget", size=to_json(size), created=_now(), trainer="{}", **place, **work)
+
+
+def roll_back(connection: Connection, target: Checkpoint) -> None:
+    execute(connection, f"{versions.LINEAGE} UPDATE checkpoints SET on_branch = id IN lineage", checkpoint=target.id)
+    _point_at(connection, target.id, target.run)
+    versions.make_current(connection, target.id)
+
+
+def _add_child(connection: Connection, **values: Any) -> int:
+    names, slots = ", ".join(values), ", ".join(f":{name}" for name in values)
+    statement = f"INSERT INTO checkpoints (on_branch, ends_run, {names}) VALUES (1, 0, {slots})"
+    key: int = execute(connection, statement, **values).lastrowid
+    _point_at(connection, key, values["run"])
+    return key
+
+
+def _point_at(connection: Connection, key: int, run: int | None) -> None:
+    execute(connection, "UPDATE life SET checkpoint = :key, run = :run", key=key, run=run)
+
+
+def _checkpoint(row: Any) -> Checkpoint:
+    flags: Json = {"on_branch": bool(row.on_branch), "current": bool(row.current)}
+    return Checkpoint(*row)._replace(size=from_json(row.size), trainer=from_json(row.trainer), **flags)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
