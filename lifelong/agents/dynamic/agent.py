@@ -1,0 +1,193 @@
+"""The Dynamic agent's learning rule: grow a node where surprised, and elsewhere backpropagate and abstract."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lifelong.agents.dynamic.abstraction import abstract
+from lifelong.agents.dynamic.description import count_parameters, describe, valued_actions
+from lifelong.agents.dynamic.growth import find_twin, propose
+from lifelong.agents.dynamic.journal import Journal
+from lifelong.agents.dynamic.network import NUMBER, UNUSED, Network
+from lifelong.agents.dynamic.policy import DynamicPolicy
+from lifelong.agents.dynamic.propagation import Pass, descend, forward, gradient, importance
+from lifelong.agents.dynamic.settings import MIN_WIDTH, DynamicSettings
+from lifelong.agents.dynamic.track import Track
+from lifelong.agents.parts.layout import Layout, Singles
+from lifelong.agents.parts.qlearning import greedy_action, linear_schedule, random_action, td_targets
+from lifelong.agents.parts.replay import Batch, Replay
+from lifelong.graph import Event
+from lifelong.percepts import Bools, Ints, Percept, Signature, Transition
+from lifelong.snapshot import Snapshot
+
+Newborn = tuple[int, Ints, Ints, Singles]
+"""A batch's row, and the kind, source and centre of each input of the node that it asks for."""
+
+
+class Dynamic:
+    """One network serves every task, as in the thesis. A label only chooses the memory and the exploration clock."""
+
+    Settings = DynamicSettings
+
+    def __init__(self, settings: DynamicSettings, seed: int) -> None:
+        self.settings = settings
+        self.rng = np.random.default_rng(seed)
+        self.layout = Layout(standardise=False)
+        self.network, self.target = Network(), Network()
+        self.tracks: dict[tuple[Signature, str | None], Track] = {}
+        self.journal = Journal()
+        self.steps = 0
+
+    def begin_episode(self, signature: Signature, label: str | None, settings: DynamicSettings) -> None:
+        if (signature, label) not in self.tracks:
+            self.tracks[signature, label] = Track(signature, label, settings)
+        self.track = self.tracks[signature, label]
+        self.track.prepare(self.layout, settings)
+        self.sensor_names = [place.name for place in self.layout.inputs]
+        for network in self.network, self.target:
+            network.reserve(actions=len(self.layout.actions))
+
+    def act(self, percept: Percept) -> int:
+        track, settings = self.track, self.track.settings
+        epsilon = linear_schedule(track.steps, settings.epsilon_start, settings.epsilon_end, settings.epsilon_steps)
+        if self.rng.random() < epsilon:
+            return random_action(percept.mask, self.rng)
+        seen = forward(self.network, self.layout.encode(track.view, percept.obs[None]), track.attention)
+        self.journal.touch("used", self.network.ids[self.network.with_ancestors(seen.focus[:, 0])], self.steps)
+        return greedy_action(seen.q[0, track.outputs], percept.mask, self.rng)
+
+    def learn(self, transition: Transition) -> None:
+        track, settings = self.track, self.track.settings
+        track.replay.add(self.steps, track.view, transition, settings.discount, self.rng)
+        if len(track.replay) >= min(settings.batch_size, settings.memory):
+            self.update(track.replay.sample(settings.batch_size, self.layout, self.rng))
+        track.steps += 1
+        self.steps += 1
+        if self.steps % settings.target_every_steps == 0:
+            self.target = self.network.copy()
+
+    def update(self, batch: Batch) -> None:
+        """Each row either gives birth to a node or joins one gradient step on the mean squared error.
+
+        As in the thesis, no importance-sampling weights make up for prioritised replay.
+        """
+        network, track, settings = self.network, self.track, self.track.settings
+        values = forward(self.target, batch.next_inputs, track.attention).q
+        chooser = forward(network, batch.next_inputs, track.attention).q if settings.double else values
+        targets = td_targets(batch.rewards, batch.discounts, batch.next_allowed, values, chooser)
+        seen = forward(network, batch.inputs, track.attention)
+        predictions = seen.q[np.arange(len(targets)), batch.actions]
+        errors = predictions - targets
+        track.replay.prioritise(batch.rows, errors)
+
+        sizes = np.abs(errors)
+        track.note_error(float(sizes.mean()))
+        surprised = sizes > np.where(seen.mass > 0, track.surprise_thresholds(predictions), 0)
+        newborns = self._conceive(batch.inputs, seen, surprised.nonzero()[0])
+        learning = np.ones(len(errors), np.bool_)
+        learning[[row for row, *_ in newborns]] = False
+
+        trained = network.with_ancestors(seen.focus @ learning)
+        slope = gradient(network, seen, batch.actions, 2 * errors * learning / len(errors))
+        descend(network, slope, trained, settings.learning_rate)
+        self.journal.touch("changed", network.ids[trained], self.steps)
+
+        trained_ids = network.ids[trained]
+        for row, kind, source, centre in newborns:
+            if self._is_new(kind, source, centre) and self._has_room():
+                q = np.zeros(len(self.layout.actions), np.float32)
+                q[batch.actions[row]] = targets[row]
+                width = np.where(kind == NUMBER, settings.initial_width, MIN_WIDTH)
+                network.add(self.journal.birth(self.steps, float(sizes[row])), kind, source, centre, width, q)
+        if newborns:
+            trained = np.isin(network.ids, trained_ids)
+        self.journal.events += abstract(network, trained, settings, self.sensor_names, self.steps)
+
+    def _conceive(self, inputs: Singles, seen: Pass, rows: Ints) -> list[Newborn]:
+        """The nodes that these rows ask for and the network lacks."""
+        if not len(rows) or not self._has_room():
+            return []
+        network, track = self.network, self.track
+        ranks = np.where(seen.focus.take(rows, 1), importance(network, seen.activation.take(rows, 1)), np.float32(-1))
+        sensors = track.attention.sensors, track.sensor_kinds
+        proposals = propose(inputs[rows], ranks, network.ids, network.covers, *sensors, track.settings.max_inputs)
+        return [
+            (row, kind[kind != UNUSED], source[kind != UNUSED], centre[kind != UNUSED])
+            for row, kind, source, centre in zip(rows.tolist(), *proposals, strict=True)
+            if self._is_new(kind, source, centre)
+        ]
+
+    def _is_new(self, kind: Ints, source: Ints, centre: Singles) -> bool:
+        tables = self.network.kind, self.network.source, self.network.parameters.centre
+        return find_twin(kind, source, centre, *tables, self.track.settings.duplicate_threshold, -1) < 0
+
+    def _has_room(self) -> bool:
+        return np.count_nonzero(self.network.applies(self.track.attention.sensors)) < self.track.settings.max_concepts
+
+    def policy(self, signature: Signature, label: str | None, seed: int) -> DynamicPolicy:
+        """It forms focus sets as the task did in training; an unmet task, as the latest with its signature did."""
+        alike = (track for track in reversed(self.tracks.values()) if track.signature == signature)
+        track = self.tracks.get((signature, label)) or next(alike, None)
+        return DynamicPolicy(self.network, self.layout, signature, track.settings if track else self.settings, seed)
+
+    def size(self) -> dict[str, int]:
+        return {
+            "concepts": len(self.network),
+            "parameters": count_parameters(self.network, valued_actions(self.network, self.tracks.values())),
+            "experience": sum(len(track.replay) for track in self.tracks.values()),
+        }
+
+    def take_events(self) -> list[Event]:
+        return self.journal.take()
+
+    def forget(self, steps: Sequence[range], born: set[int]) -> None:
+        """A concept of `born` stays if other steps used it last, other experience calls on it, or it is built on."""
+        network = self.network
+        last_steps = self.journal.last_steps[network.ids].tolist()
+        needed: Bools = ~np.isin(network.ids, list(born))
+        needed |= np.array([not any(step in span for span in steps) for step in last_steps], np.bool_)
+        for key, track in list(self.tracks.items()):
+            track.replay.drop(steps)
+            if not len(track.replay):
+                del self.tracks[key]
+            for rows in np.array_split(np.arange(len(track.replay)), len(track.replay) // 256 + 1):
+                needed |= forward(network, track.replay.batch(rows, self.layout).inputs, track.attention).focus.any(1)
+        needed = network.with_ancestors(needed)
+        for concept in sorted(network.ids[~needed].tolist()):
+            self.journal.events.append(Event(concept, "removed", self.steps, note="its task was forgotten"))
+        network.keep(needed)
+        self.target = network.copy()
+
+    def snapshot(self) -> Snapshot:
+        tracks = list(self.tracks.values())
+        snapshot = Snapshot(
+            values={
+                "steps": self.steps,
+                "rng": self.rng.bit_generator.state,
+                "layout": self.layout.state(),
+                "tracks": [track.state() for track in tracks],
+            },
+            arrays={
+                **self.network.arrays("network"),
+                **self.target.arrays("target"),
+                "last_steps": self.journal.last_steps.copy(),
+            },
+            graph=describe(self.network, self.layout, valued_actions(self.network, tracks)),
+        )
+        for number, track in enumerate(tracks):
+            memory = track.replay.snapshot(f"replay{number}")
+            snapshot.values.update(memory.values)
+            snapshot.arrays.update(memory.arrays)
+            snapshot.experience.update(memory.experience)
+        return snapshot
+
+    def restore(self, snapshot: Snapshot) -> None:
+        values, arrays = snapshot.values, snapshot.arrays
+        self.steps = values["steps"]
+        self.rng.bit_generator.state = values["rng"]
+        self.layout = Layout.from_state(values["layout"])
+        self.network, self.target = Network.from_arrays(arrays, "network"), Network.from_arrays(arrays, "target")
+        self.journal = Journal(arrays["last_steps"])
+        for number, state in enumerate(values["tracks"]):
+            track = Track.from_state(state, Replay.restored(snapshot, f"replay{number}"), self.layout)
+            self.tracks[track.signature, track.label] = track
