@@ -1,9 +1,8 @@
 """Scores agents on a life's tasks, in environments that training never touches."""
 
 from collections.abc import Callable, Iterable, Mapping
+from statistics import mean, pstdev
 from typing import Self
-
-import numpy as np
 
 from lifelong.agents.protocol import Agent
 from lifelong.environment import Environment
@@ -66,7 +65,7 @@ class Examiner:
                     raise
                 self._leave_out(name, error)
             else:
-                results[name] = Evaluation(name, float(np.mean(returns)), len(returns), float(np.std(returns)))
+                results[name] = Evaluation(name, mean(returns), len(returns), pstdev(returns))
         return results
 
     def _leave_out(self, name: str, error: LifelongError) -> None:

@@ -61,6 +61,8 @@ class Plan:
     """The agent's class."""
     seed: int
     stages: list[StagePlan]
+    tasks: list[str]
+    """The task of each stage, and then those that are only evaluated."""
     identity: str
     """Equal for two commands that would teach the same."""
     details: dict[str, Any]
@@ -101,7 +103,9 @@ def make_plan(request: Request, store: Store | None) -> Plan:
         "versions": (versions := _versions()),
     }
     life = life or LifeRecord(name, settings, seed, labels, versions)
-    return Plan(life, kind, seed, stages, _identity(curriculum, stages, seed), details)
+    tasks = [stage.task for stage in stages]
+    tasks += [name for name in curriculum.tasks if name not in tasks]
+    return Plan(life, kind, seed, stages, tasks, _identity(curriculum, stages, seed), details)
 
 
 def _who(request: Request, life: LifeRecord | None) -> tuple[str, bool, int]:

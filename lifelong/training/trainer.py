@@ -67,8 +67,7 @@ class Trainer:
                     self.writer.put_task(record)
             run = resumed or finished
             if run is None:
-                tasks = [stage.task for stage in self.plan.stages]
-                run = self.writer.begin_run(self.plan.identity, tasks, self.plan.details)
+                run = self.writer.begin_run(self.plan.identity, self.plan.tasks, self.plan.details)
             for checkpoint, evaluations in rows.items():
                 self.writer.add_evaluations(checkpoint, evaluations)
         step = self.writer.checkpoint().life_step

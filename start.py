@@ -1,0 +1,66 @@
+#!/usr/bin/env python3
+"""Sets lifelong up in .venv, with nothing but Python 3.11 or later, and runs it.
+
+python3 start.py train --curriculum thesis    any lifelong command
+python3 start.py test                         the tests; further arguments go to pytest
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+PYTHON = str(BIN / "python")
+TEST_EXTRAS = "[dev,cluster,minigrid]"
+
+# On Linux a plain `pip install torch` brings gigabytes of CUDA, which nothing here uses.
+CPU_TORCH = (
+    ["--no-index", "--no-deps", "torch==2.13.0+cpu"],
+    ["--no-deps", "--index-url", "https://download.pytorch.org/whl/cpu", "torch"],
+)
+
+
+def succeeds(*arguments: str) -> bool:
+    return subprocess.run([PYTHON, *arguments], capture_output=True).returncode == 0
+
+
+def set_up(extras: str) -> None:
+    """Install the package with these extras, unless that has been done since pyproject.toml last changed."""
+    project = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    done = VENV / f".installed-{project[:12]}{extras}"
+    if done.exists():
+        return
+    print(f"Setting up {VENV}. The first time takes a few minutes.", file=sys.stderr)
+    if not (VENV / "pyvenv.cfg").exists() or not succeeds("-m", "pip", "--version"):
+        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    needs_torch = sys.platform == "linux" and not succeeds("-m", "pip", "show", "torch")
+    if needs_torch and not any(succeeds("-m", "pip", "install", *source) for source in CPU_TORCH):
+        print("No CPU build of torch is to be had, so pip takes the default one, which is large.", file=sys.stderr)
+    install = [PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".{extras}"]
+    if subprocess.run(install, cwd=ROOT, stdout=sys.stderr).returncode != 0:
+        sys.exit("The installation failed; pip's message is above.")
+    done.touch()
+    activate = BIN / "activate" if os.name == "nt" else f"source {BIN / 'activate'}"
+    print(f"Ready. To have the `lifelong` command in this shell, run: {activate}", file=sys.stderr)
+
+
+def main(arguments: list) -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036  This file runs before anything has checked the version.
+        sys.exit(f"lifelong needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    testing = arguments[:1] == ["test"]
+    set_up(TEST_EXTRAS if testing else "")
+    if testing:
+        os.chdir(ROOT)
+    command = [PYTHON, "-m", "pytest", *arguments[1:]] if testing else [PYTHON, "-m", "lifelong", *arguments]
+    if os.name == "nt":
+        sys.exit(subprocess.run(command).returncode)
+    os.execv(PYTHON, command)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
