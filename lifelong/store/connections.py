@@ -72,7 +72,7 @@ def explained(path: Path) -> Iterator[None]:
         yield
     except DBAPIError as error:
         raise _explain(path, error.orig) from error
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:
         raise _explain(path, error) from error
     except OSError as error:
         raise LifelongError(f"Cannot use the store {path}: {error.strerror or error}.") from error

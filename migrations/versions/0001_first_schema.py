@@ -96,19 +96,21 @@ CREATE TABLE versions (
 CREATE INDEX versions_by_concept ON versions (concept);
 
 CREATE TABLE version_details (
-    version INTEGER NOT NULL PRIMARY KEY REFERENCES versions (id) ON DELETE CASCADE,
-    detail TEXT NOT NULL
+    version INTEGER NOT NULL PRIMARY KEY,
+    detail TEXT NOT NULL,
+    FOREIGN KEY (version) REFERENCES versions (id) ON DELETE CASCADE
 ) STRICT;
 
 CREATE TABLE version_contexts (
-    version INTEGER NOT NULL REFERENCES versions (id) ON DELETE CASCADE,
+    version INTEGER NOT NULL,
     position INTEGER NOT NULL,
     context INTEGER NOT NULL,
-    PRIMARY KEY (version, position)
+    PRIMARY KEY (version, position),
+    FOREIGN KEY (version) REFERENCES versions (id) ON DELETE CASCADE
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE version_conditions (
-    version INTEGER NOT NULL REFERENCES versions (id) ON DELETE CASCADE,
+    version INTEGER NOT NULL,
     position INTEGER NOT NULL,
     sensor TEXT NOT NULL,
     test TEXT NOT NULL,
@@ -116,25 +118,28 @@ CREATE TABLE version_conditions (
     width REAL,
     weight REAL NOT NULL,
     minus TEXT,
-    PRIMARY KEY (version, position)
+    PRIMARY KEY (version, position),
+    FOREIGN KEY (version) REFERENCES versions (id) ON DELETE CASCADE
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE version_q_values (
-    version INTEGER NOT NULL REFERENCES versions (id) ON DELETE CASCADE,
+    version INTEGER NOT NULL,
     position INTEGER NOT NULL,
     action TEXT NOT NULL,
     value REAL NOT NULL,
-    PRIMARY KEY (version, position)
+    PRIMARY KEY (version, position),
+    FOREIGN KEY (version) REFERENCES versions (id) ON DELETE CASCADE
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE version_edges (
-    version INTEGER NOT NULL REFERENCES versions (id) ON DELETE CASCADE,
+    version INTEGER NOT NULL,
     position INTEGER NOT NULL,
     target INTEGER NOT NULL,
     kind TEXT NOT NULL,
     weight REAL NOT NULL,
     action TEXT,
-    PRIMARY KEY (version, position)
+    PRIMARY KEY (version, position),
+    FOREIGN KEY (version) REFERENCES versions (id) ON DELETE CASCADE
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX version_edges_by_target ON version_edges (target);
 

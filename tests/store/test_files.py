@@ -1,0 +1,195 @@
+"""The store as a file: odd names, damage, locks, readers and copies."""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pytest
+from store_support import LIFE, assert_same, concept, files, live_three_stages, progress, snapshot, tamper
+
+from lifelong.errors import LifelongError
+from lifelong.snapshot import Snapshot
+from lifelong.store import Store, Writer, migrate
+
+
+@pytest.fixture
+def path(writer):
+    live_three_stages(writer)
+    writer.close()
+    return writer.path
+
+
+@pytest.mark.parametrize(
+    "name", ["a b.db", "100%25 %s.db", "what?mode=memory#.db", "vie éè 生.db", "file:x", ":memory:"]
+)
+def test_odd_paths(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    with Writer.create(Path(name) / name, LIFE, snapshot(concept(1)), {}) as writer:
+        writer.begin_run("run", "", {})
+        writer.copy_to(Path(name) / f"{name}2")
+    assert set(files(tmp_path / name)) == {name, f"{name}2"}
+    with Store(f"{name}/{name}2") as store:
+        assert (store.graph().concepts, len(store.runs())) == ((concept(1),), 1)
+
+
+def test_a_finished_store_is_one_file_that_reading_leaves_alone(path):
+    before = files(path.parent)
+    assert list(before) == ["life.db"]
+    for kind in (Store, Writer):
+        with kind(path) as store:
+            assert len(store.load().graph.concepts) == len(store.sql("SELECT * FROM concepts").rows) == 4
+            assert store.size_bytes() == len(before["life.db"])
+        assert files(path.parent) == before
+
+
+def test_a_reader_imports_nothing_heavy(path):
+    script = "import sys; from lifelong.store import Store; Store(sys.argv[1]).load(); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, check=True).stdout
+    assert "sqlalchemy" in modules.split()
+    assert not {"alembic", "torch", "numba", "gymnasium"} & set(modules.split())
+
+
+def test_reading_during_training_sees_whole_checkpoints(writer, tmp_path):
+    writer.save(snapshot(concept(1)), [], progress("a"))
+    with Store(writer.path) as store:
+        with store.consistent():
+            assert len(store.stages()) == 1
+            writer.save(snapshot(concept(1), concept(2)), [], progress("b"))
+            assert len(store.concepts()) == 1
+        with writer.atomic():
+            writer.save(snapshot(), [], progress("c"))
+            assert len(store.concepts()) == 2
+            store.copy_to(tmp_path / "copy.db")
+        writer.close()
+        with Store(tmp_path / "copy.db") as copied:
+            assert len(copied.stages()) == 2
+        assert set(files(tmp_path)) == {"life.db", "copy.db"}
+        with pytest.raises(LifelongError, match="exists already"):
+            store.copy_to(tmp_path / "copy.db")
+
+
+def test_a_program_that_holds_the_file_open_costs_nothing(writer, monkeypatch):
+    monkeypatch.setattr("lifelong.store.writer.FOLD_SECONDS", 0)
+    with closing(sqlite3.connect(writer.path)) as browser:
+        browser.execute("SELECT * FROM stages").fetchall()
+        writer.save(snapshot(concept(1)), [], progress("a"))
+        writer.close()
+    with Writer(writer.path) as again:
+        assert len(again.concepts()) == 1
+    assert list(files(writer.path.parent)) == ["life.db"]
+
+
+@contextmanager
+def unable_to_write(folder):
+    """Permissions do not bind root, who therefore becomes nobody for a moment."""
+    user = os.geteuid()
+    for file in folder.iterdir():
+        file.chmod(0o444)
+    folder.chmod(0o555)
+    os.seteuid(user or 65534)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+        folder.chmod(0o755)
+
+
+@pytest.mark.parametrize("left", [(), ("-wal",), ("-wal", "-shm")])
+def test_reading_in_a_read_only_folder_even_after_a_kill(writer, monkeypatch, left):
+    live_three_stages(writer)
+    if not left:
+        writer.close()
+    monkeypatch.setattr(migrate, "revisions", migrate.revisions().copy)
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        for suffix in ("", *left):
+            shutil.copyfile(f"{writer.path}{suffix}", folder / f"life.db{suffix}")
+        before = files(folder)
+        with unable_to_write(folder):
+            with Store(folder / "life.db") as store:
+                assert len(store.concepts()) == len(store.sql("SELECT * FROM concepts").rows) == 4
+            with pytest.raises(LifelongError, match="life.db.*Permission denied"):
+                Writer(folder / "life.db")
+        assert files(folder) == before
+
+
+def test_one_writer_a_file_under_any_name(writer, tmp_path):
+    (tmp_path / "link.db").symlink_to(writer.path)
+    for name in (writer.path, tmp_path / "link.db"):
+        with pytest.raises(LifelongError, match="Another process"):
+            Writer(name)
+    writer.close()
+    Writer(tmp_path / "link.db").close()
+    assert set(files(tmp_path)) == {"life.db", "link.db"}
+
+
+def test_creating_overwrites_nothing_and_ignores_the_log_of_a_deleted_store(writer, tmp_path):
+    live_three_stages(writer)
+    shutil.copyfile(f"{writer.path}-wal", tmp_path / "new.db-wal")
+    writer.close()
+    with pytest.raises(LifelongError, match="never overwritten"):
+        Writer.create(writer.path, LIFE, Snapshot(), {})
+    with Writer.create(tmp_path / "new.db", LIFE, Snapshot(), {}) as fresh:
+        assert fresh.stages() == []
+
+
+def test_a_missing_store_is_not_made(tmp_path):
+    for kind in (Store, Writer):
+        with pytest.raises(LifelongError, match="no store at"):
+            kind(tmp_path / "none" / "life.db")
+        with pytest.raises(LifelongError, match="not a lifelong store"):
+            kind(tmp_path)
+    assert not files(tmp_path)
+
+
+def flip_a_bit_of_experience(path):
+    content = bytearray(path.read_bytes())
+    content[content.rindex(np.sin([29.0, 58.0]).tobytes())] ^= 1
+    path.write_bytes(content)
+
+
+DAMAGE = {
+    "text": (lambda path: path.write_text("my notes\n" * 50), "not a lifelong store"),
+    "empty": (lambda path: path.write_bytes(b""), "not a lifelong store"),
+    "other database": (lambda path: (path.unlink(), tamper(path, "CREATE TABLE t (x)")), "not a lifelong store"),
+    "half": (lambda path: os.truncate(path, path.stat().st_size // 8192 * 4096), "damaged"),
+    "last byte": (lambda path: os.truncate(path, path.stat().st_size - 1), "cut short"),
+    "zeroed": (lambda path: path.write_bytes(path.read_bytes()[:20480].ljust(path.stat().st_size, b"\0")), "damaged"),
+    "bit": (flip_a_bit_of_experience, "experience 'memory' of checkpoint 3 fails its checksum"),
+    "value": (lambda path: tamper(path, "UPDATE version_q_values SET value = 4 WHERE value = 3"), "concept 1 fails"),
+    "concept": (lambda path: tamper(path, "DELETE FROM versions WHERE concept = 5"), "checkpoint 3 fails"),
+    "state": (lambda path: tamper(path, "UPDATE states SET state = replace(state, '30', '31')"), "checkpoint 3 fails"),
+    "newer": (lambda path: tamper(path, "UPDATE alembic_version SET version_num = '9999'"), "newer lifelong.*'9999'"),
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_a_bad_file_is_refused_by_name_and_left_alone(path, kind):
+    damage, message = DAMAGE[kind]
+    damage(path)
+    before = files(path.parent)
+    for opening in (Store, Writer):
+        with pytest.raises(LifelongError, match=message) as refusal, opening(path) as store:
+            store.load()
+        assert str(path) in str(refusal.value)
+        assert files(path.parent) == before
+
+
+def test_random_damage_is_refused_or_harmless(path):
+    with Store(path) as store:
+        expected = store.load()
+    whole, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
+    for place in rng.choice(np.flatnonzero(np.frombuffer(whole, np.uint8)), 120):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1 << rng.integers(8)]) + whole[place + 1 :])
+        try:
+            with Writer(path) as store:
+                assert_same(store.load(), expected)
+        except LifelongError:
+            refused += 1
+    assert refused > 10
