@@ -13,7 +13,7 @@ from lifelong.agents.cascade.phase import Phase, measure
 from lifelong.agents.cascade.settings import CachedSettings, CascadeSettings
 from lifelong.agents.parts.layout import Layout
 from lifelong.agents.parts.policy import Greedy, in_slots
-from lifelong.agents.parts.qlearning import greedy_action, linear_schedule, random_action
+from lifelong.agents.parts.qlearning import Values, greedy_action, linear_schedule, random_action
 from lifelong.percepts import Floats, Ints, Percept, Signature, Transition
 from lifelong.snapshot import Snapshot
 
@@ -44,7 +44,7 @@ class Reader:
             return Key(self.view, percept.obs.tobytes(), int(self._outputs[action]))
         return Key(self.view, percept.afterstates[action].tobytes(), AFTERSTATE)
 
-    def values(self, percept: Percept) -> Floats:
+    def values(self, percept: Percept) -> Values:
         """(actions,) from the cache where it holds them, else from the network. Only allowed actions' are valid."""
         allowed = percept.mask.nonzero()[0]
         if percept.afterstates is None:
@@ -160,7 +160,7 @@ class CascadeAgent(ABC):
         # A pattern has a target for one output only; the others count as having no error on it.
         residuals = self.network.errors(features, outputs, targets)[:, None] * (outputs[:, None] == np.unique(outputs))
         fed = features.any(0)
-        pool = self._rng.uniform(-1, 1, (settings.candidates, len(fed))) * fed * (3 / fed.sum()) ** 0.5
+        pool = self._rng.uniform(-1, 1, (settings.candidates, fed.size)) * fed * (3 / fed.sum()) ** 0.5
         self.network.recruit(features, residuals, pool, settings.candidate_epochs, settings.deeper_factor)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from lifelong.agents.parts.layout import Singles
-from lifelong.percepts import Floats, Ints
+from lifelong.percepts import Bools, Floats, Ints
 
 PROGRESS = 0.01
 """An error or a score has to improve by this share to count as still improving."""
@@ -88,7 +88,7 @@ def correlation(features: Floats, residuals: Floats, weights: Floats) -> tuple[F
 
 
 def train_candidates(
-    features: Floats, residuals: Floats, weights: Floats, connected: np.ndarray, epochs: int
+    features: Floats, residuals: Floats, weights: Floats, connected: Bools, epochs: int
 ) -> tuple[Floats, Floats]:
     """Climb the correlation until the best score stalls; returns the weights and their scores.
 

@@ -14,7 +14,14 @@ from lifelong.agents.parts.replay import Batch, Replay
 from lifelong.percepts import Percept, Signature, Transition
 from lifelong.snapshot import Snapshot
 
-_ADAM = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0, "amsgrad": False, "maximize": False}
+_ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 class Learner:
@@ -130,9 +137,8 @@ class Learner:
         if (norm := float(gradient.dot(gradient)) ** 0.5) > settings.max_gradient_norm:
             gradient *= settings.max_gradient_norm / norm
         self._penalise(gradient)
-        mean, square = self.networks["mean"].flat, self.networks["square"].flat
-        tensors = [online.flat], [gradient], [mean], [square], [], [self._updates]
-        adam(*tensors, lr=settings.learning_rate, fused=True, **_ADAM)  # type: ignore[arg-type]
+        mean, square, rate = self.networks["mean"].flat, self.networks["square"].flat, settings.learning_rate
+        adam([online.flat], [gradient], [mean], [square], [], [self._updates], lr=rate, fused=True, **_ADAM)
 
     def _draw(self) -> Batch:
         settings = self.settings
@@ -177,7 +183,7 @@ class RehearsingLearner(Learner):
     def _draw(self) -> Batch:
         recent = super()._draw()
         rehearsed = self.memories["reservoir"].sample(self.settings.rehearsal_size, self.layout, self.rng)
-        return Batch(*map(np.concatenate, zip(recent, rehearsed, strict=True)))
+        return Batch._make(map(np.concatenate, zip(recent, rehearsed, strict=True)))
 
     def _switch(self, view: int, settings: Any) -> None:
         pass
