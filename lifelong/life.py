@@ -176,16 +176,27 @@ class Life:
         with Writer(self.path) as writer:
             return forget(writer, task, self._listen)
 
-    def report(self, html: File | None = None) -> Json:
-        """The returns, scores and metrics of the life; with `html`, also as a page in that file."""
+    def report(
+        self,
+        html: File | None = None,
+        *,
+        figures: File | None = None,
+        figure_format: str = "svg",
+        csv: File | None = None,
+    ) -> Json:
+        """The returns, scores and metrics of the life. `html` names a page to write; `figures` and `csv`, folders."""
         from lifelong.report.documents import report_document
+        from lifelong.report.life import report_life
 
-        with Store(self.path) as store:
-            if html is not None:
-                from lifelong.report.page import write_report
+        return report_document(report_life(self.path, html, figures, figure_format, csv))
 
-                write_report(store, Path(html))
-            return report_document(store)
+    def play(
+        self, task: str, *, gif: File | None = None, seed: int = 0, episodes: int = 1, max_steps: int = 1_000
+    ) -> Json:
+        """Greedy episodes step by step, with the concepts in focus; with `gif`, also as an animation in that file."""
+        from lifelong.report.play import play
+
+        return play(self, task, None if gif is None else Path(gif), seed, episodes, max_steps, self._listen)
 
     def export(self, file: File, format: str | None = None) -> None:
         """Write the concept graph, or a copy of the store, in the format that the file's suffix names."""

@@ -22,6 +22,12 @@ def plain(value: object, style: str = "") -> Text:
     return Text(printable(value), style=style)
 
 
+def listed(names: Sequence[str], most: int = 4) -> str:
+    """Names for a sentence: "a", "a and b", or "a, b, c and 7 more"."""
+    shown = list(names) if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
+
+
 def csv_cell(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers stay numbers."""
     if not isinstance(value, str):

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from lifelong.cli import history, knowledge, training
+from lifelong.cli import compare, export, history, knowledge, play, report, training
 from lifelong.cli.common import notice
 from lifelong.errors import LifelongError
 
@@ -88,11 +88,15 @@ def _is_interrupt(error: BaseException | None) -> bool:
 COMMANDS: list[Callable[..., None]] = [
     training.train,
     training.evaluate,
+    report.report,
+    compare.compare,
     training.tasks,
     knowledge.concepts,
     knowledge.show,
     knowledge.explain,
     knowledge.sql,
+    play.play,
+    export.export,
     history.checkpoints,
     history.diff,
     history.rollback,

@@ -1,0 +1,122 @@
+"""Turns a comparison into jobs, one life each, and checks all that can be checked before any trains."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from gymnasium.envs.registration import EnvSpec
+
+from lifelong.agents import agent_class, agent_name, settings_in
+from lifelong.curriculum import MAX_STEPS
+from lifelong.environment import Environment
+from lifelong.errors import LifelongError, unknown
+from lifelong.revival import agent_folder
+from lifelong.task import Curriculum
+from lifelong.training.plan import Plan, Request, check_seed, make_plan
+
+MAX_SEEDS = 1_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """One agent and seed. The store's name holds a digest of all that decides its results."""
+
+    name: str
+    step_factor: float
+    seed: int
+    request: Request
+    store: Path
+    specs: list[EnvSpec]
+    """Environments that were registered by calling `gymnasium.register` are unknown to a worker without these."""
+
+
+def plan_jobs(base: Request, agents: Sequence[str], seeds: range, step_factor: float, folder: Path) -> list[Job]:
+    """`base` holds what all jobs share. Its settings may be keyed `AGENT.KEY`, and an agent may be `NAME@FACTOR`."""
+    if not 1 <= len(seeds) <= MAX_SEEDS:
+        raise LifelongError(f"The number of seeds must be from 1 to {MAX_SEEDS:,}.")
+    check_seed(seeds[0])
+    check_seed(seeds[-1])
+    entrants = dict(map(_entrant, agents))
+    if not entrants:
+        raise LifelongError("There is no agent to compare. Name some, such as --agents concept,dqn.")
+    settings = _share_out(base.settings, {agent for agent, _ in entrants.values()}, base.curriculum.folder)
+    specs = list(_specs(base.curriculum))
+    jobs = []
+    for name, (agent, factor) in entrants.items():
+        curriculum = _scaled(base.curriculum, factor * step_factor)
+        request = replace(base, curriculum=curriculum, agent=agent, settings=settings[agent])
+        plan = make_plan(request, None)
+        stem = f"{name.replace(':', '.')}-{_digest(curriculum, plan)}"
+        for seed in seeds:
+            store = folder / f"{stem}-seed{seed}.db"
+            jobs.append(Job(name, factor * step_factor, seed, replace(request, seed=seed), store, specs))
+    return jobs
+
+
+def _entrant(typed: str) -> tuple[str, tuple[str, float]]:
+    """The name to show, the agent, and what multiplies its steps."""
+    agent, at, times = typed.partition("@")
+    agent = agent_name(agent)
+    try:
+        factor = float(times) if at else 1.0
+    except ValueError as error:
+        raise LifelongError(f"Agent {typed!r}: a number must follow the @, as in dqn@10.") from error
+    return (agent if factor == 1 else f"{agent}@{factor:g}"), (agent, factor)
+
+
+def _share_out(settings: Mapping[str, Any], agents: set[str], folder: str | None) -> dict[str, dict[str, Any]]:
+    """Each agent's settings. `KEY` goes to all that have it, and `AGENT.KEY` to that agent or family."""
+    fields = {
+        agent: agent_class(agent, agent_folder(agent, None, folder)).Settings.model_fields for agent in sorted(agents)
+    }
+    shares: dict[str, dict[str, Any]] = {agent: {} for agent in agents}
+    for typed in sorted(settings, key=len):  # The more specific key is the longer one, and wins.
+        owner, _, key = typed.rpartition(".")
+        key = key.strip().casefold().replace("-", "_")
+        if owner:
+            takers = [agent for agent in agents if settings_in({owner: {key: None}}, agent)]
+            if not takers:
+                raise LifelongError(f"--set {typed}: {owner!r} is not among the agents compared.")
+        elif not (takers := [agent for agent in agents if key in fields[agent]]):
+            raise LifelongError(f"--set: {unknown('setting', key, [name for own in fields.values() for name in own])}")
+        for agent in takers:
+            shares[agent][key] = settings[typed]
+    return shares
+
+
+def _specs(curriculum: Curriculum) -> Iterator[EnvSpec]:
+    """Opens every environment, so that a typo is refused once and not by each job."""
+    for task in curriculum.tasks.values():
+        with Environment(task) as env:
+            if ":" not in task.env and not task.env.startswith(("lifelong/", "MiniGrid-")):
+                yield env.spec
+
+
+def _scaled(curriculum: Curriculum, factor: float) -> Curriculum:
+    """Every budget and evaluation interval multiplied, so that curves keep their number of points."""
+    if not 0 < factor < math.inf:
+        raise LifelongError(f"Steps cannot be scaled by {factor:g}. Give a factor above 0.")
+    stages = []
+    for stage in curriculum.stages:
+        counts = {key: count for key, count in asdict(stage).items() if isinstance(count, int)}
+        if max(counts.values()) * factor > MAX_STEPS:
+            raise LifelongError(f"Scaled by {factor:g}, {stage.task!r} passes the limit of {MAX_STEPS:,} steps.")
+        scaled: dict[str, Any] = {key: max(1, round(count * factor)) for key, count in counts.items()}
+        stages.append(replace(stage, **scaled))
+    return replace(curriculum, stages=stages)
+
+
+def _digest(curriculum: Curriculum, plan: Plan) -> str:
+    """Of the agent, its resolved settings, the tasks, how they are measured, versions, and the user's own code."""
+    tasks = [asdict(replace(task, folder=None)) for task in curriculum.tasks.values()]
+    paths = [plan.life.agent, *(path for task in curriculum.tasks.values() for path in (task.env, *task.wrappers))]
+    digest = hashlib.sha256(json.dumps([plan.life, plan.stages, tasks], sort_keys=True).encode())
+    for module in sorted({path.partition(":")[0] for path in paths if ":" in path} - {"__main__"}):
+        if (spec := find_spec(module)) and spec.has_location and spec.origin:
+            digest.update(Path(spec.origin).read_bytes())
+    return digest.hexdigest()[:10]

@@ -1,0 +1,45 @@
+"""Seeded bootstrap intervals over whole seeds."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from lifelong.percepts import Floats
+
+RESAMPLES = 2000
+_TAILS = (2.5, 97.5)
+
+
+class Estimate(NamedTuple):
+    """A figure with its 95 % interval. One seed gives no interval.
+
+    `reason` says why `mean` is None, or what a defined mean leaves out.
+    """
+
+    mean: float | None
+    low: float | None = None
+    high: float | None = None
+    reason: str | None = None
+
+
+def _resamples(seeds: int) -> np.ndarray:
+    """(RESAMPLES, seeds) indices; always the same, so that a report does not change when it is made again."""
+    return np.random.default_rng(0).integers(seeds, size=(RESAMPLES, seeds))
+
+
+def estimate(samples: Floats, statistic: Callable[[Floats], Floats] = lambda drawn: drawn.mean(axis=1)) -> Estimate:
+    """A statistic of (seeds, ...) finite samples. It is called with (draws, seeds, ...) and gives (draws,)."""
+    mean = float(statistic(samples[np.newaxis])[0])
+    if len(samples) == 1:
+        return Estimate(mean)
+    low, high = np.percentile(statistic(samples[_resamples(len(samples))]), _TAILS)
+    return Estimate(mean, float(low), float(high))
+
+
+def band(curves: Floats) -> tuple[Floats, Floats]:
+    """The 95 % interval of the mean of (seeds, points) curves, at each point."""
+    seeds = len(curves)
+    weights = (_resamples(seeds)[:, :, np.newaxis] == np.arange(seeds)).mean(axis=1)
+    low, high = np.percentile(weights @ curves, _TAILS, axis=0)
+    return low, high

@@ -1,0 +1,131 @@
+"""Writes the current concept graph as GraphML, DOT or JSON, or copies the whole store."""
+
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TextIO
+from xml.sax.saxutils import escape, quoteattr
+
+from lifelong import documents
+from lifelong.errors import LifelongError, unknown
+from lifelong.report.formats import amount
+from lifelong.report.saving import saving
+from lifelong.store import Store
+from lifelong.store.records import KnownConcept, Link
+from lifelong.text import printable
+
+SUFFIXES = {".graphml": "graphml", ".dot": "dot", ".gv": "dot", ".json": "json", ".db": "sqlite", ".sqlite": "sqlite"}
+_LABEL_CONDITIONS = 4
+_DOT_PIECE = 2_000
+"""Graphviz reads no quoted string beyond 16,384 bytes, so longer text goes in pieces."""
+_XML_TYPES = {str: "string", int: "long", float: "double"}
+
+Attributes = dict[str, str | int | float]
+
+
+def export(store: Store, path: Path, format: str | None = None) -> None:
+    """`format` is graphml, dot, json or sqlite; by default, what the file's suffix says."""
+    format = format.casefold() if format else SUFFIXES.get(path.suffix.casefold())
+    if format is None:
+        raise LifelongError(
+            f"Cannot tell a format from {path.name!r}. End it in {', '.join(SUFFIXES)}, or give --format."
+        )
+    if format not in SUFFIXES.values():
+        raise unknown("format", format, SUFFIXES.values())
+    with saving(path) as draft:
+        if format == "sqlite":
+            store.copy_to(draft)
+            return
+        concepts = store.concepts()
+        living = {known.concept.id for known in concepts}
+        links = [Link(k.concept.id, *edge) for k in concepts for edge in k.concept.edges if edge.target in living]
+        with draft.open("w", encoding="utf-8") as file:
+            _WRITERS[format](file, concepts, links)
+
+
+def _write_json(file: TextIO, concepts: list[KnownConcept], links: list[Link]) -> None:
+    """The node-link layout that networkx and D3 read."""
+    nodes, edges = [documents.concept(known) for known in concepts], [link._asdict() for link in links]
+    file.write(json.dumps({"directed": True, "multigraph": True, "graph": {}, "nodes": nodes, "edges": edges}))
+
+
+def _node(known: KnownConcept) -> Attributes:
+    """Flat attributes, as GraphML and DOT need them."""
+    concept = known.concept
+    return _given(
+        kind=concept.kind,
+        born_in=known.born_in,
+        born_stage=known.born_stage,
+        born_step=known.born_step,
+        contexts=" ".join(map(str, concept.contexts)),
+        conditions=" and ".join(map(str, concept.conditions)),
+        importance=float(concept.importance),
+        best_action=max(concept.q, key=concept.q.__getitem__, default=None),
+    ) | {f"q:{action}": float(value) for action, value in concept.q.items()}
+
+
+def _edge(link: Link) -> Attributes:
+    return _given(kind=link.kind, weight=float(link.weight), action=link.action)
+
+
+def _given(**values: Any) -> Attributes:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _write_graphml(file: TextIO, concepts: list[KnownConcept], links: list[Link]) -> None:
+    keys: dict[tuple[str, str, type], int] = {}
+
+    def data(owner: str, attributes: Attributes) -> str:
+        return "".join(
+            f'<data key="k{keys.setdefault((owner, name, type(value)), len(keys))}">{escape(printable(value))}</data>'
+            for name, value in attributes.items()
+        )
+
+    body = [f'<node id="{known.concept.id}">{data("node", _node(known))}</node>\n' for known in concepts]
+    body += [f'<edge source="{e.source}" target="{e.target}">{data("edge", _edge(e))}</edge>\n' for e in links]
+    file.write('<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
+    for (owner, name, kind), key in keys.items():
+        file.write(
+            f'<key id="k{key}" for="{owner}" attr.name={quoteattr(printable(name))} attr.type="{_XML_TYPES[kind]}"/>\n'
+        )
+    file.writelines(['<graph edgedefault="directed">\n', *body, "</graph>\n</graphml>\n"])
+
+
+def _write_dot(file: TextIO, concepts: list[KnownConcept], links: list[Link]) -> None:
+    file.write("digraph concepts {\n  rankdir=LR;\n  node [shape=box, style=rounded];\n")
+    for known in concepts:
+        file.write(f"  {known.concept.id} [{_dot_attributes(list(_label(known)), _node(known))}];\n")
+    for link in links:
+        # To Graphviz, `weight` is a layout hint that must not be negative.
+        attributes = {"strength" if name == "weight" else name: value for name, value in _edge(link).items()}
+        file.write(f"  {link.source} -> {link.target} [{_dot_attributes([link.kind], attributes)}];\n")
+    file.write("}\n")
+
+
+def _label(known: KnownConcept) -> Iterator[str]:
+    concept = known.concept
+    yield f"#{concept.id} from {known.born_in}"
+    yield from map(str, concept.conditions[:_LABEL_CONDITIONS])
+    if len(concept.conditions) > _LABEL_CONDITIONS:
+        yield f"and {len(concept.conditions) - _LABEL_CONDITIONS} more"
+    if concept.q:
+        action = max(concept.q, key=concept.q.__getitem__)
+        yield f"→ {action} ({amount(concept.q[action])})"
+
+
+def _dot_attributes(label: list[str], attributes: Attributes) -> str:
+    lines = ' + "\\n" + '.join(_dot_string(line.replace("&", "&amp;")) for line in label)  # Labels expand entities.
+    return ", ".join([f"label={lines}", *(f"{_dot_string(k)}={_dot_string(v)}" for k, v in attributes.items())])
+
+
+def _dot_string(value: object) -> str:
+    text = printable(value)
+    pieces = [text[start : start + _DOT_PIECE] for start in range(0, len(text) or 1, _DOT_PIECE)]
+    return " + ".join('"' + piece.replace("\\", "\\\\").replace('"', '\\"') + '"' for piece in pieces)
+
+
+_WRITERS: dict[str, Callable[[TextIO, list[KnownConcept], list[Link]], None]] = {
+    "graphml": _write_graphml,
+    "dot": _write_dot,
+    "json": _write_json,
+}

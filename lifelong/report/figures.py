@@ -1,0 +1,274 @@
+"""A study's figures. Colours are Okabe and Ito's, and no figure tells things apart by colour alone."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from io import StringIO
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
+from matplotlib.ticker import MaxNLocator
+
+from lifelong.errors import unknown
+from lifelong.evaluation.intervals import band
+from lifelong.evaluation.results import Lifeline, Results
+from lifelong.evaluation.study import Findings, Study
+from lifelong.report.formats import LEARNING, amount, score
+from lifelong.report.saving import saving
+from lifelong.text import printable
+
+FORMATS = ("svg", "pdf", "png")
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
+SHADES = LinearSegmentedColormap.from_list("score", ["#f5f8fc", "#a9cbe6", "#3f8ac4", "#0b3d6e"])
+"""From light to dark, for scores from 0 to 1."""
+ROOMY_STAGES = 12
+"""Up to this many stages there is room for names and numbers."""
+
+_DASHES = ("-", (0, (4, 1.5)), (0, (6, 1.5, 1, 1.5)), (0, (2, 1)), (0, (8, 2)))
+_MARKERS = "osD^vPX"
+_INK, _GREY, _RULE, _TRAINING = "#1c2530", "#66717e", "#d9dee4", "#e9eff6"
+_WIDTH = 10
+_MAX_ROWS = 100
+_STYLE: dict[Any, Any] = {
+    "font.family": "sans-serif",
+    "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
+    "font.size": 9.5,
+    "text.color": _INK,
+    "text.parse_math": False,
+    "axes.edgecolor": _RULE,
+    "axes.labelcolor": _GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "xtick.color": _GREY,
+    "ytick.color": _GREY,
+    "legend.frameon": False,
+    "figure.constrained_layout.use": True,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "lifelong",
+    "pdf.fonttype": 42,
+    "savefig.dpi": 200,
+}
+
+
+def check_format(name: str) -> None:
+    if name not in FORMATS:
+        raise unknown("figure format", name, FORMATS)
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # An SVG's reader brings its own fonts.
+        yield
+
+
+def write_figures(study: Study, folder: Path, figure_format: str) -> None:
+    check_format(figure_format)
+    with _styled():
+        for name, draw in FIGURES.items():
+            if figure := draw(study):
+                with saving(folder / f"{name}.{figure_format}") as draft:
+                    figure.savefig(draft, format=figure_format)
+
+
+def inline_svg(study: Study, name: str) -> str:
+    """A figure as an element for a page; empty if the study has nothing for it."""
+    text = StringIO()
+    with _styled():
+        if figure := FIGURES[name](study):
+            figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return "".join(text.getvalue().partition("<svg")[1:])
+
+
+def _short(name: str, most: int = 24) -> str:
+    name = printable(name)
+    return name if len(name) <= most else f"{name[: most - 1]}…"
+
+
+def _pens(study: Study) -> Iterator[tuple[Findings, dict[str, Any]]]:
+    """Each agent with its line's style, the same in all figures. Earlier agents lie on top."""
+    for index, (agent, colour, dashes) in enumerate(zip(study.agents, cycle(COLOURS), cycle(_DASHES))):
+        yield agent, {"color": colour, "linestyle": dashes, "linewidth": 1.7, "zorder": 3 - index / 100}
+
+
+def _legend(figure: Figure, study: Study, *more: Any) -> None:
+    lines = [Line2D([], [], label=_short(agent.name, 32), **pen) for agent, pen in _pens(study)]
+    figure.legend(handles=[*lines, *more], loc="outside upper right", ncols=6, handlelength=2.8)
+
+
+def _draw_line(axes: Axes, line: Lifeline, pen: dict[str, Any]) -> None:
+    axes.plot(line.at, line.values.mean(axis=0), **pen)
+    if len(line.values) > 1 and len(line.at):
+        axes.fill_between(line.at, *band(line.values), color=pen["color"], alpha=0.16, linewidth=0, zorder=2)
+
+
+def _stage_axis(axes: Axes, results: Results, names: bool) -> None:
+    """Stages side by side, equally wide, with a rule between them."""
+    stages = results.first.stages
+    axes.set_xlim(0, len(stages))
+    axes.vlines(range(1, len(stages)), 0, 1, transform=axes.get_xaxis_transform(), color=_RULE, lw=0.6, zorder=1)
+    axes.tick_params(axis="x", length=0)
+    if names and len(stages) <= ROOMY_STAGES:
+        labels = {stage.number: f"{stage.number}\n{_short(stage.task, 120 // len(stages))}" for stage in stages}
+    else:
+        ticks = MaxNLocator(ROOMY_STAGES if names else 6, integer=True).tick_values(1, len(stages))
+        labels = {int(tick): str(int(tick)) for tick in ticks if 1 <= tick <= len(stages)}
+    axes.set_xticks([number - 0.5 for number in labels], list(labels.values()))
+    axes.set_xlabel("stage")
+
+
+def curves(study: Study) -> Figure | None:
+    """A strip for each task, all in one axes, which draws a hundred tasks as fast as ten axes would."""
+    lead = study.lead
+    if not lead.trained:
+        return None
+    tasks = lead.tasks[:_MAX_ROWS]
+    figure = Figure((_WIDTH, 1 + len(tasks) * min(1.3, max(0.7, 5 / len(tasks)))))
+    axes = figure.subplots()
+    ticks: dict[float, str] = {}
+    referenced = False
+    for column, task in enumerate(tasks):
+        lines = [(agent.results.lifeline(task), pen) for agent, pen in _pens(study)]
+        if task != lead.first.stages[0].task:
+            thin = {"linestyle": ":", "linewidth": 1.1}
+            references = [(agent.results.reference_line(task), pen | thin) for agent, pen in _pens(study)]
+            referenced |= any(len(line.at) for line, _ in references)
+            lines += references
+        marks = lead.scales[task][:2] if task in lead.scales else ()
+        seen = np.concatenate([marks, *(line.values.ravel() for line, _ in lines)])
+        low, high = (seen.min(), seen.max()) if len(seen) else (0, 0)
+        floor, stretch = -column - 0.88, 0.76 / (high - low or 1)
+        for line, pen in lines:
+            _draw_line(axes, Lifeline(line.at, floor + (line.values - low) * stretch), pen)
+        ticks |= {floor + (value - low) * stretch: amount(value) for value in (low, marks[1] if marks else high)}
+        own = [(index, 1) for index, trained in enumerate(lead.trained) if trained == column]
+        axes.broken_barh(own, (-column - 0.96, 0.92), color=_TRAINING, linewidth=0, zorder=0)
+    axes.set_ylim(-len(tasks), 0)
+    axes.set_yticks(list(ticks), list(ticks.values()), fontsize=8)
+    axes.yaxis.tick_right()
+    axes.yaxis.set_label_position("right")
+    axes.set_ylabel("greedy return")
+    axes.tick_params(axis="y", length=0)
+    axes.grid(axis="y", color=_RULE, linewidth=0.6)
+    axes.spines[:].set_visible(False)
+    for column, task in enumerate(tasks):
+        axes.text(
+            -0.01,
+            -column - 0.5,
+            _short(task),
+            transform=axes.get_yaxis_transform(),
+            ha="right",
+            va="center",
+            weight="bold",
+        )
+    _stage_axis(axes, lead, names=True)
+    scratch = [Line2D([], [], color=_GREY, linestyle=":", label="from scratch")] if referenced else []
+    _legend(figure, study, *scratch, Patch(color=_TRAINING, label="in training"))
+    return figure
+
+
+def metrics(study: Study) -> Figure | None:
+    """Each agent's performance, forgetting and transfer, with intervals."""
+    wanted = ("average_performance", "forgetting", "backward_transfer", "zero_shot_transfer", "forward_transfer")
+    names = [name for name in wanted if any(agent.mean(name) is not None for agent in study.agents)]
+    if not names:
+        return None
+    figure = Figure((_WIDTH, 0.75 + 0.42 * len(study.agents)))
+    panels = figure.subplots(1, len(names), sharey=True, squeeze=False)[0]
+    for axes, name in zip(panels, names, strict=True):
+        ends = [0.0, 1.0] if name == "average_performance" else [-0.05, 0.05]
+        for row, ((agent, pen), marker) in enumerate(zip(_pens(study), cycle(_MARKERS))):
+            mean, low, high, _ = agent.measures[name].overall
+            if mean is not None:
+                span = [mean if end is None else end for end in (low, high)]
+                axes.plot(span, [row, row], color=pen["color"], linewidth=2)
+                axes.plot(mean, row, marker, color=pen["color"], markersize=6)
+                ends += span
+            label = LEARNING[name].write(mean)
+            axes.annotate(label, (mean or 0, row), (0, 6), textcoords="offset points", ha="center", fontsize=8.5)
+        margin = 0.15 * (max(ends) - min(ends))
+        axes.set(xlim=(min(ends) - margin, max(ends) + margin), title=LEARNING[name].label)
+        axes.axvline(0, color=_RULE, linewidth=1, zorder=0)
+        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        axes.spines["left"].set_visible(False)
+        axes.tick_params(axis="y", length=0, labelcolor=_INK)
+    panels[0].set_yticks(range(len(study.agents)), [_short(agent.name) for agent in study.agents])
+    panels[0].set_ylim(len(study.agents) - 0.6, -0.8)
+    return figure
+
+
+def growth(study: Study) -> Figure | None:
+    """The agents' sizes along the life."""
+    titles = {
+        "concepts": "Concepts",
+        "contexts": "Contexts",
+        "parameters": "Parameters",
+        "experience": "Stored transitions",
+    }
+    counts = [count for count in titles if any(agent.mean(count) for agent in study.agents)]
+    if not counts or not study.lead.trained:
+        return None
+    figure = Figure((_WIDTH, 2.7))
+    for axes, count in zip(figure.subplots(1, len(counts), squeeze=False)[0], counts, strict=True):
+        finals = []
+        for agent, pen in _pens(study):
+            if final := agent.mean(count):
+                _draw_line(axes, agent.results.growth(count), pen)
+                finals.append(final)
+        if max(finals) > 30 * min(finals):
+            axes.set_yscale("symlog", linthresh=10)
+        else:
+            axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+        axes.set_ylim(bottom=0)
+        axes.set_title(titles[count])
+        _stage_axis(axes, study.lead, names=False)
+    if len(study.agents) > 1:
+        _legend(figure, study)
+    return figure
+
+
+def heat_map(study: Study) -> Figure | None:
+    """Each agent's mean score on each task after each stage."""
+    lead = study.lead
+    if not lead.scales:
+        return None
+    tasks, rows = lead.tasks[:_MAX_ROWS], len(lead.trained) + 1
+    figure = Figure((min(_WIDTH, 3 + 0.7 * rows), 0.5 + len(study.agents) * (0.45 + 0.3 * len(tasks))))
+    panels = figure.subplots(len(study.agents), sharex=True, squeeze=False)[:, 0]
+    for axes, agent in zip(panels, study.agents, strict=True):
+        scores = agent.results.scores.mean(axis=0).T[: len(tasks)]
+        mesh = axes.pcolormesh(
+            np.arange(rows + 1) - 0.5, np.arange(len(tasks) + 1) - 0.5, scores, cmap=SHADES, vmin=0, vmax=1
+        )
+        if rows <= ROOMY_STAGES + 1:
+            for (column, row), value in np.ndenumerate(scores):
+                axes.text(row, column, score(value), ha="center", va="center", color="white" if value > 0.62 else _INK)
+        for row, column in enumerate(lead.trained, start=1):
+            axes.add_patch(Rectangle((row - 0.5, column - 0.5), 1, 1, fill=False, edgecolor=COLOURS[4], linewidth=1.5))
+        axes.set_yticks(range(len(tasks)), map(_short, tasks), color=_INK)
+        axes.set(title=_short(agent.name, 48), ylim=(len(tasks) - 0.5, -0.5))
+        axes.xaxis.set_major_locator(MaxNLocator(ROOMY_STAGES + 1, integer=True))
+        axes.tick_params(length=0)
+    panels[-1].set_xlabel("after stage (0: untrained; framed: the task trained)")
+    figure.colorbar(mesh, ax=panels, label="score", fraction=0.04, aspect=12 * len(panels))
+    return figure
+
+
+FIGURES: dict[str, Callable[[Study], Figure | None]] = {
+    "heat_map": heat_map,
+    "curves": curves,
+    "metrics": metrics,
+    "growth": growth,
+}

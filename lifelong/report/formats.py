@@ -1,0 +1,68 @@
+"""How each metric is named, explained and written."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from lifelong.evaluation.intervals import Estimate
+from lifelong.evaluation.metrics import LEARNED
+
+UNDEFINED = "–"
+
+
+def score(value: float | None) -> str:
+    return UNDEFINED if value is None or math.isnan(value) else f"{value:z.2f}"
+
+
+def change(value: float | None) -> str:
+    text = score(value)
+    return f"+{text}" if text[0].isdigit() and text != "0.00" else text
+
+
+def amount(value: float | None) -> str:
+    """A return, a count or a time: three significant digits, but whole numbers in full."""
+    if value is None or math.isnan(value):
+        return UNDEFINED
+    return f"{value:,.0f}" if 99.95 <= abs(value) < 1e9 else f"{value:z.3g}"
+
+
+def megabytes(value: float | None) -> str:
+    return UNDEFINED if value is None else amount(value / 1e6)
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{amount(number)} {noun}{'' if number == 1 else 's'}"
+
+
+class Metric(NamedTuple):
+    label: str
+    meaning: str
+    write: Callable[[float | None], str]
+
+    def interval(self, value: Estimate) -> str:
+        """The interval's ends, or nothing for one seed."""
+        return "" if value.low is None else f"{self.write(value.low)} to {self.write(value.high)}"
+
+
+LEARNING = {
+    "average_performance": Metric("Average performance", "mean final score", score),
+    "interquartile_mean": Metric("Interquartile mean", "the middle half of the final scores", score),
+    "forgetting": Metric("Forgetting", "best score minus final; lower is better", score),
+    "backward_transfer": Metric("Backward transfer", "change since a task last trained", change),
+    "zero_shot_transfer": Metric("Zero-shot transfer", "gain on a task before it trains", change),
+    "forward_transfer": Metric("Forward transfer", "head start on learning from scratch; 1 at most", change),
+    "forward_transfer_difference": Metric("Forward difference", "mean score in training minus from scratch", change),
+}
+COSTS = {
+    "steps_to_threshold": Metric("Steps to learn", f"until a task scores {LEARNED}, on average", amount),
+    "seconds_to_threshold": Metric("Seconds to learn", "the same in training time", amount),
+    "steps": Metric("Steps in all", "", amount),
+    "train_seconds": Metric("Training seconds", "without evaluation", amount),
+    "concepts": Metric("Concepts", "", amount),
+    "contexts": Metric("Contexts", "worlds that it tells apart", amount),
+    "parameters": Metric("Parameters", "", amount),
+    "hidden_units": Metric("Hidden units", "", amount),
+    "experience": Metric("Stored transitions", "", amount),
+    "store_bytes": Metric("Store, MB", "with all its checkpoints", megabytes),
+}
+METRICS = LEARNING | COSTS

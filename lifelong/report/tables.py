@@ -1,0 +1,88 @@
+"""A study's raw results as CSV tables, each row complete in itself."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from lifelong.evaluation.history import Curve
+from lifelong.evaluation.measures import SIZES
+from lifelong.evaluation.metrics import stage_effects
+from lifelong.evaluation.results import Results
+from lifelong.evaluation.study import Findings, Study
+from lifelong.report.documents import nullable
+from lifelong.report.saving import saving
+from lifelong.text import write_csv
+
+Rows = Iterator[tuple[object, ...]]
+
+
+def write_tables(study: Study, folder: Path) -> list[Path]:
+    tables = {
+        "metrics": (_metrics, ["metric", "task", "mean", "low", "high", "reason"]),
+        "evaluations": (_evaluations, ["seed", "stage", "trained", "task", "mean_return", "score"]),
+        "curves": (
+            _curves,
+            ["seed", "run", "stage", "trained", "task", "step", "train_seconds", "mean_return", "score"],
+        ),
+        "pairwise": (_pairwise, ["seed", "stage", "trained", "task", "relation", "score_change"]),
+        "stages": (_stages, ["seed", "stage", "trained", "steps", "episodes", "train_seconds", *SIZES]),
+        "final_scores": (_final_scores, ["seed", *study.lead.tasks]),
+    }
+    paths = [folder / f"{name}.csv" for name in tables]
+    for path, (rows, header) in zip(paths, tables.values(), strict=True):
+        with saving(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            write_csv(file, ["agent", *header], ((agent.name, *row) for agent in study.agents for row in rows(agent)))
+    return paths
+
+
+def _metrics(agent: Findings) -> Rows:
+    for name, measure in agent.measures.items():
+        yield name, None, *measure.overall
+        yield from ((name, task, *value) for task, value in measure.by_task.items())
+
+
+def _evaluations(agent: Findings) -> Rows:
+    results = agent.results
+    trained = [None, *(stage.task for stage in results.first.stages)]
+    returns, scores = nullable(results.returns), nullable(results.scores)
+    for run, row, column in np.ndindex(results.returns.shape):
+        task = results.tasks[column]
+        yield results.seeds[run], row, trained[row], task, returns[run][row][column], scores[run][row][column]
+
+
+def _curves(agent: Findings) -> Rows:
+    results = agent.results
+    for seed, history in zip(results.seeds, results.histories, strict=True):
+        for task in results.tasks:
+            for stage in history.stages:
+                for point in _points(results, task, history.curve(stage, task)):
+                    yield seed, "life", stage.number, stage.task, task, *point
+            for point in _points(results, task, history.reference(task)):
+                yield seed, "from scratch", None, task, task, *point
+
+
+def _points(results: Results, task: str, curve: Curve) -> Rows:
+    scores = nullable(results.score(task, curve.returns))
+    return zip(curve.steps.astype(int).tolist(), curve.seconds.tolist(), curve.returns.tolist(), scores, strict=True)
+
+
+def _pairwise(agent: Findings) -> Rows:
+    results = agent.results
+    for relation, changes in zip(("earlier", "later"), stage_effects(results.scores, results.trained), strict=True):
+        for run, index, column in np.argwhere(np.isfinite(changes)):
+            stage, task = results.first.stages[index], results.tasks[column]
+            yield results.seeds[run], stage.number, stage.task, task, relation, float(changes[run, index, column])
+
+
+def _stages(agent: Findings) -> Rows:
+    for history in agent.results.histories:
+        for stage in history.stages:
+            spent = stage.steps, stage.episodes, stage.train_seconds
+            yield history.life.seed, stage.number, stage.task, *spent, *map(stage.size.get, SIZES)
+
+
+def _final_scores(agent: Findings) -> Rows:
+    """Runs × tasks, the shape that rliable takes."""
+    results = agent.results
+    return ((seed, *scores) for seed, scores in zip(results.seeds, nullable(results.scores[:, -1]), strict=True))

@@ -1,0 +1,124 @@
+"""Studies as Rich renderables that fit the terminal's width."""
+
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from lifelong.evaluation.intervals import Estimate
+from lifelong.evaluation.results import Results
+from lifelong.evaluation.study import Study
+from lifelong.report import words
+from lifelong.report.formats import COSTS, LEARNING, METRICS, UNDEFINED, Metric, amount, score
+from lifelong.text import plain
+
+_GAP = 2
+_NAME_WIDTH = 24
+_BLANK = Text()
+
+Column = tuple[Text, Sequence[Text]]
+
+
+def life_report(study: Study, width: int) -> RenderableType:
+    """The forgetting table and the metrics of one life."""
+    agent = study.agents[0]
+    shown = [name for name in LEARNING if name != "forward_transfer_difference" or agent.mean(name) is not None]
+    costs = [name for name in COSTS if agent.mean(name) is not None]
+    table = Table.grid(padding=(0, _GAP))
+    for justify in ("left", "right", "left"):
+        table.add_column(justify=justify)
+    for name in shown + costs:
+        label, meaning, write = METRICS[name]
+        table.add_row(label, plain(write(agent.mean(name)), "bold"), plain(meaning, "dim"))
+    return Group(*_forgetting_table(agent.results, width), table, *_closing(study, shown))
+
+
+def comparison_report(study: Study, width: int) -> RenderableType:
+    """Each task's final score and all metrics, with a column for each agent."""
+    names = [name for name in METRICS if name in LEARNING or any(a.mean(name) is not None for a in study.agents)]
+    finals, overall = [], []
+    for results, measures in study.agents:
+        header = plain(results.name)
+        last = zip(results.scores[:, -1].mean(axis=0), results.returns[:, -1].mean(axis=0), strict=True)
+        finals.append((header, [plain(f"{score(value)} ({amount(mean_return)})") for value, mean_return in last]))
+        overall.append((header, [_with_interval(METRICS[name], measures[name].overall) for name in names]))
+    seeds = max(len(agent.results.seeds) for agent in study.agents)
+    legend = f"Means over {seeds} seeds, with 95 % bootstrap intervals." if seeds > 1 else "One seed has no interval."
+    return Group(
+        *_tables((plain("Final score (return)"), [_name(task) for task in study.lead.tasks]), finals, width),
+        *_tables((plain("Metric"), [plain(METRICS[name].label) for name in names]), overall, width),
+        plain(legend, "dim"),
+        *_closing(study, [name for name in names if name in LEARNING or name == "steps_to_threshold"]),
+    )
+
+
+def _closing(study: Study, metrics: list[str]) -> Iterator[RenderableType]:
+    yield from (plain(line, "dim") for line in words.caveats(study, metrics))
+    yield _BLANK
+    yield plain(words.headline(study), "bold")
+    yield plain(" ".join(words.conditions(study)))
+
+
+def _with_interval(metric: Metric, value: Estimate) -> Text:
+    cell = plain(metric.write(value.mean), "bold")
+    if value.low is not None and metric.write(value.low) != metric.write(value.high):
+        cell = Text.assemble(cell, "\n", plain(f"[{metric.write(value.low)}, {metric.write(value.high)}]", "dim"))
+    return cell
+
+
+def _forgetting_table(results: Results, width: int) -> Iterator[RenderableType]:
+    if not results.tasks:
+        return
+    digits = len(str(len(results.trained)))
+    stages = [f"{stage.number:>{digits}} {stage.task}" for stage in results.first.stages]
+    columns = [(_name(task), list(_cells(results, column))) for column, task in enumerate(results.tasks)]
+    yield plain("Score (return) on each task after each stage", "bold")
+    yield plain(f"* trained in this stage   ↓ fell by {words.NOTICEABLE} or more", "dim")
+    yield from _tables((plain("After stage"), [_name(name) for name in ["untrained", *stages]]), columns, width)
+
+
+def _cells(results: Results, column: int) -> Iterator[Text]:
+    scores = results.scores[0, :, column]
+    returns = [f"({amount(value)})" for value in results.returns[0, :, column]]
+    widest = max(map(len, returns))
+    for row, value in enumerate(scores):
+        trained = row > 0 and results.trained[row - 1] == column
+        fell = row > 0 and scores[row - 1] - value >= words.NOTICEABLE
+        mark, style = ("*", "bold") if trained else ("↓", "yellow") if fell else (" ", "")
+        mean_return = "" if returns[row] == f"({UNDEFINED})" else returns[row]
+        yield Text.assemble((f"{score(value)}{mark}", style), (mean_return.ljust(widest), "dim"))
+
+
+def _name(name: str) -> Text:
+    text = plain(name)
+    text.truncate(_NAME_WIDTH, overflow="ellipsis")
+    return text
+
+
+def _tables(first: Column, columns: Sequence[Column], width: int) -> Iterator[RenderableType]:
+    """As many tables as it takes to fit the columns into `width`, each beginning with `first`."""
+    groups: list[list[Column]] = []
+    room = 0
+    for column in columns:
+        needed = _width(column) + _GAP
+        if needed > room:
+            groups.append([])
+            room = width - _width(first)
+        groups[-1].append(column)
+        room -= needed
+    for group in groups:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, _GAP - 1))
+        table.add_column(first[0], no_wrap=True)
+        for header, _ in group:
+            table.add_column(header, justify="right", no_wrap=True)
+        for row in zip(first[1], *(cells for _, cells in group), strict=True):
+            table.add_row(*row)
+        yield table
+        yield _BLANK
+
+
+def _width(column: Column) -> int:
+    header, cells = column
+    return max(line.cell_len for text in (header, *cells) for line in text.split("\n", allow_blank=True))
