@@ -1,5 +1,6 @@
 """Reads curricula: bundled ones by name, and TOML files as people type them."""
 
+import re
 import tomllib
 import unicodedata
 from dataclasses import fields, replace
@@ -24,10 +25,13 @@ def tidy(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip())
 
 
-def _no_flag(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("it should be a number")
-    return value
+def _number(value: Any) -> Any:
+    """Takes a number in quotes too, but not `"10.000"`, which is ten to some and ten thousand to others."""
+    if isinstance(value, bool) or (
+        isinstance(value, str) and not re.fullmatch(r"\d+(_\d+)*(e\d+)?", value.strip(), re.I)
+    ):
+        raise ValueError("it should be a number, written like 10000 or 1e4")
+    return float(value) if isinstance(value, str) else value
 
 
 def _listed(value: Any) -> Any:
@@ -36,7 +40,7 @@ def _listed(value: Any) -> Any:
 
 Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(tidy)]
 Names = Annotated[list[Name], BeforeValidator(_listed)]
-Count = Annotated[int, Field(ge=0, le=MAX_STEPS), BeforeValidator(_no_flag)]
+Count = Annotated[int, Field(ge=0, le=MAX_STEPS), BeforeValidator(_number)]
 Positive = Annotated[Count, Field(ge=1)]
 
 

@@ -15,9 +15,17 @@ _SEEDS = 2**30
 """Evaluation draws its episodes' seeds below this, and training from this up to twice this."""
 
 MAX_SEED = 2**32 - 1
-EVAL_STEPS = 2_500
-MIN_EVAL_EPISODES = 5
-MAX_EVAL_EPISODES = 100
+
+
+class Effort(NamedTuple):
+    """Whole episodes are played until `steps` are used: short, noisy ones get many tries, and long ones stay cheap."""
+
+    steps: int
+    fewest_episodes: int
+    most_episodes: int
+
+
+USUAL_EFFORT = Effort(2_500, 5, 100)
 
 
 class Position(NamedTuple):
@@ -78,16 +86,17 @@ def evaluation_seed(seed: int, episode: int) -> int:
     return (_first_seed(seed) + episode) % _SEEDS
 
 
-def evaluate_policy(
-    policy: Policy, env: Environment, episodes: int | None = None, seed: int = 0, steps: int = EVAL_STEPS
-) -> list[float]:
+def evaluate_policy(policy: Policy, env: Environment, episodes: int | None = None, seed: int = 0) -> list[float]:
     """Each episode's return. The policy's belief lasts from one episode to the next.
 
-    Unless `episodes` or the task says how many, it plays whole episodes until `steps` steps are used, within
-    `MIN_EVAL_EPISODES` and `MAX_EVAL_EPISODES`: short, noisy episodes get many tries, and long ones stay cheap.
+    Unless `episodes` or the task says how many, it plays within `USUAL_EFFORT`.
     """
     episodes = episodes or env.task.eval_episodes
-    fewest, most = (episodes, episodes) if episodes else (MIN_EVAL_EPISODES, MAX_EVAL_EPISODES)
+    return play_within(Effort(0, episodes, episodes) if episodes else USUAL_EFFORT, policy, env, seed)
+
+
+def play_within(effort: Effort, policy: Policy, env: Environment, seed: int) -> list[float]:
+    steps, fewest, most = effort
     first_seed = evaluation_seed(seed, 0)
     act, observe, step = policy.act, policy.observe, env.step
     env.steps, env.activity = 0, "an evaluation"

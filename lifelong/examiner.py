@@ -97,8 +97,11 @@ def examine(
     with Examiner(life.labels, seed, warn) as examiner:
         if isinstance(what, Curriculum):
             examiner.add(what.tasks.values(), known, {stage.task for stage in store.stages()})
+        elif what is not None:
+            examiner.add([task_of(store.task(what), store.path)], known, known)
         else:
-            records = known.values() if what is None else [store.task(what)]
-            examiner.add([task_of(record, store.path) for record in records], known, known)
+            examiner.add_remembered(store)
         results = examiner.evaluate(revive(store, checkpoint, warn), examiner.records, episodes)
+        if known and not results:
+            raise LifelongError("No task could be evaluated. Mend an environment, or name others with --curriculum.")
         return [(result, examiner.records[name]) for name, result in results.items()]

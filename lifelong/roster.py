@@ -7,12 +7,12 @@ from statistics import fmean
 
 from lifelong.agents.random import RandomPolicy
 from lifelong.environment import Environment
-from lifelong.episodes import evaluate_policy
+from lifelong.episodes import Effort, play_within
 from lifelong.errors import LifelongError
 from lifelong.store.records import TaskRecord
 from lifelong.task import IDENTITY, Task
 
-CHANCE_STEPS = 10_000
+CHANCE_EFFORT = Effort(5_000, 5, 1_000)
 
 
 def task_of(record: TaskRecord, store_path: Path) -> Task:
@@ -41,7 +41,7 @@ def record_of(env: Environment, earlier: TaskRecord | None = None) -> TaskRecord
 def _with_measured_scale(record: TaskRecord, env: Environment) -> TaskRecord:
     """From a random policy's return to the registry's threshold, which holds only for an unchanged environment."""
     task, threshold = env.task, env.spec.reward_threshold
-    chance = fmean(evaluate_policy(RandomPolicy(0), env, steps=CHANCE_STEPS))
+    chance = fmean(play_within(CHANCE_EFFORT, RandomPolicy(0), env, 0))
     record = record._replace(definition=record.definition | {"random_return": chance})
     changed = task.kwargs or task.wrappers or task.max_episode_steps not in (None, env.spec.max_episode_steps)
     if changed or threshold is None or threshold <= chance:

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -121,6 +122,7 @@ def parse_settings(pairs: Sequence[str] | None) -> dict[str, Any]:
 
 def count(text: str) -> int:
     """A whole number as people type it: 10000, 10_000 or 1e4."""
-    if not float(text).is_integer():
-        raise typer.BadParameter(f"{text!r} is not a whole number.")
-    return int(float(text))
+    with suppress(ValueError):
+        if float(text).is_integer() and not text.endswith(".000"):
+            return int(float(text))
+    raise typer.BadParameter(f"{text!r} is not a whole number such as 10000 or 1e4.")

@@ -61,15 +61,15 @@ class Trainer:
         finished = None if resumed or again else self._finished(runs)
         rows = self._missing_rows(untrained, with_partial=not (resumed or finished))
         stored = self.writer.tasks()
-        with self.writer.atomic():
-            for name, record in self.examiner.records.items():
-                if record != stored.get(name):
+        changed = [record for name, record in self.examiner.records.items() if record != stored.get(name)]
+        run = resumed or finished
+        if run is None or changed or rows:
+            with self.writer.atomic():
+                for record in changed:
                     self.writer.put_task(record)
-            run = resumed or finished
-            if run is None:
-                run = self.writer.begin_run(self.plan.identity, self.plan.tasks, self.plan.details)
-            for checkpoint, evaluations in rows.items():
-                self.writer.add_evaluations(checkpoint, evaluations)
+                run = run or self.writer.begin_run(self.plan.identity, self.plan.tasks, self.plan.details)
+                for checkpoint, evaluations in rows.items():
+                    self.writer.add_evaluations(checkpoint, evaluations)
         step = self.writer.checkpoint().life_step
         if resumed:
             self.listen(
