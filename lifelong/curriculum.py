@@ -21,8 +21,8 @@ MAX_STEPS = 10**9
 
 
 def tidy(name: str) -> str:
-    """A name without stray spaces, and with one spelling for each accent."""
-    return unicodedata.normalize("NFC", name.strip())
+    """A name without stray spaces, and with one spelling for each accent and space."""
+    return unicodedata.normalize("NFC", name.strip().replace("\N{NO-BREAK SPACE}", " "))
 
 
 def _number(value: Any) -> Any:
@@ -126,11 +126,14 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise LifelongError(f"{path} is too large for a curriculum: the limit is {MAX_FILE_BYTES:,} bytes.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise LifelongError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise LifelongError(f"{path} is not valid TOML: {error}.") from error
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        raise LifelongError(f"{path} is not valid TOML: {error}: {line!r:.120}") from error
     except OSError as error:
         raise LifelongError(f"Cannot read {path}: {error.strerror}.") from error
 

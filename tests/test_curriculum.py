@@ -61,7 +61,8 @@ def test_files_as_people_save_and_type_them(read, typed):
     [
         ("steps = 10000", "step = 10000", r"task 1 \('pôle'\): Unknown key 'step'. Did you mean 'steps'"),
         ("[[task]]", "[[tasks]]", "Did you mean 'task'"),
-        ("10000", "10,000", "not valid TOML.*line 6"),
+        ("10000", "10,000", "not valid TOML.*line 6.*'steps = 10,000'"),
+        ("steps = ", "steps =\xa0", r"'steps =\\xa010000'"),
         ("10000", "-5", "steps = -5, but it should be greater than or equal to 0"),
         ("10000", "2.5", "steps = 2.5, but it should be a valid integer"),
         ("10000", "true", "it should be a number"),

@@ -1,5 +1,7 @@
 """The `lifelong` command: a thin shell over the Python API, and the only place that prints."""
 
+import atexit
+import gc
 import os
 
 
@@ -7,6 +9,9 @@ def main() -> None:
     # The agents' matrices are small: more threads only slow them down, and make results depend on the core count.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # Most objects here come from imports and live to the end, so searching them for garbage only costs time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     from lifelong.cli.app import app
 
     app(prog_name="lifelong")
