@@ -108,7 +108,9 @@ def taught(connection: Connection, task: str) -> Taught:
     if not stages:
         raise LifelongError(f"The task {task!r} was not trained on the current branch, so it taught nothing.")
     born = set(execute(connection, "SELECT id FROM concepts WHERE born_in = :task", task=task).scalars())
-    steps = [range(stage.first_step, stage.first_step + stage.steps) for stage in stages]
+    statement = "SELECT coalesce(max(stage), 0) FROM checkpoints WHERE on_branch AND kind = 'forget' AND task = :task"
+    forgotten = execute(connection, statement, task=task).scalar_one()
+    steps = [range(stage.first_step, stage.first_step + stage.steps) for stage in stages if stage.number > forgotten]
     return Taught(steps, born, provenance.heirs(connection, task))
 
 

@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 from contextlib import ExitStack, closing
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -48,11 +49,14 @@ def upgraded_copy(source: Path, cleanup: ExitStack) -> Path:
 
 
 def check_integrity(source: Path) -> None:
-    """Read every page, as a writer does before it adds to a file."""
+    """Check the structure of every page, and the bytes of every array and chunk of experience."""
     with closing(connect(source)) as connection:
         (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
-    if verdict != "ok":
-        raise Damage(verdict.splitlines()[-1])
+        if verdict != "ok":
+            raise Damage(verdict.splitlines()[-1])
+        for digest, data in connection.execute("SELECT digest, CAST(data AS BLOB) FROM blobs"):
+            if sha256(data).digest() != digest:
+                raise Damage("an array or a chunk of experience fails its checksum")
 
 
 def size_bytes(connection: Connection) -> int:

@@ -35,6 +35,9 @@ from lifelong.store.records import (
 P = ParamSpec("P")
 T = TypeVar("T")
 
+CHECKED_BYTES = 8_000_000
+"""A reader checks a file up to this size as a whole. In a larger one it checks what it reads."""
+
 
 class Store:
     """A life's file, open for reading. Answers follow the branch that ends in the current checkpoint.
@@ -172,6 +175,9 @@ class Store:
         with explained(target):
             if target.exists():
                 raise LifelongError(f"{target} exists already. Remove it, or choose another name for the copy.")
+        with explained(self.path):
+            opening.check_integrity(self._source)
+        with explained(target):
             copy(self._source, target.resolve())
 
     def size_bytes(self) -> int:
@@ -180,6 +186,8 @@ class Store:
 
     def _open(self, cleanup: ExitStack) -> Path:
         source, revision = opening.readable(self.path, cleanup)
+        if source.stat().st_size <= CHECKED_BYTES:
+            opening.check_integrity(source)
         return source if revision == migrate.revisions()[-1] else opening.upgraded_copy(source, cleanup)
 
     def _run(self, job: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:

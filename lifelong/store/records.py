@@ -43,7 +43,7 @@ class Run(NamedTuple):
     identity: str
     """Equal for commands that are the same."""
     tasks: tuple[str, ...]
-    """The task of each planned stage."""
+    """The task of each planned stage, then the tasks that are only evaluated."""
     details: Json
     status: Literal["open", "finished", "closed"]
 
@@ -201,6 +201,7 @@ class Taught(NamedTuple):
     """What one task taught: the arguments of an agent's `forget`."""
 
     steps: list[range]
+    """The life steps of its stages since it was last forgotten."""
     born: set[int]
     """The living concepts born in it."""
     heirs: dict[str, list[int]]

@@ -39,8 +39,16 @@ tasks = Table(
     Column("score_low", REAL),
     Column("score_high", REAL),
     Column("score_source", TEXT),
+    _required("checksum", INTEGER),
 )
-runs = Table("runs", metadata, _key("id", INTEGER), _required("identity", TEXT), _required("details", TEXT))
+runs = Table(
+    "runs",
+    metadata,
+    _key("id", INTEGER),
+    _required("identity", TEXT),
+    _required("details", TEXT),
+    _required("checksum", INTEGER),
+)
 run_tasks = Table(
     "run_tasks", metadata, _key("run", ForeignKey("runs.id")), _key("position", INTEGER), _required("task", TEXT)
 )
@@ -72,6 +80,7 @@ life = Table(
     _required("seed", INTEGER),
     _required("labels", INTEGER),
     _required("versions", TEXT),
+    _required("checksum", INTEGER),
     _required("checkpoint", _checkpoint()),
     Column("run", ForeignKey("runs.id")),
 )

@@ -37,6 +37,18 @@ def checksum(text: str, data: bytes = b"") -> int:
     return int.from_bytes(blake2b(text.encode() + data, digest_size=5).digest())
 
 
+def sealed(*fields: Any) -> tuple[Any, ...]:
+    """The fields of a row, in the types that SQLite gives back, and then their checksum."""
+    return *fields, checksum(to_json(fields))
+
+
+def unsealed(row: Sequence[Any], what: str) -> Sequence[Any]:
+    """The fields of a row that was `sealed`."""
+    if any(isinstance(field, bytes) for field in row) or sealed(*row[:-1]) != tuple(row):
+        raise Damage(f"{what} fails its checksum")
+    return row[:-1]
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()

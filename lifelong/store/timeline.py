@@ -9,7 +9,7 @@ from lifelong.errors import LifelongError, unknown
 from lifelong.percepts import Sensor, Signature
 from lifelong.store import schema, versions
 from lifelong.store.records import Checkpoint, Json, LifeRecord, Progress, Run, Stage, TaskRecord
-from lifelong.store.statements import Damage, execute, from_json, insert, to_json
+from lifelong.store.statements import Damage, execute, from_json, insert, sealed, to_json, unsealed
 
 _BRANCH_RUNS = "(SELECT run FROM checkpoints WHERE on_branch UNION SELECT run FROM life)"
 _CHECKPOINTS = """SELECT id, parent, kind, run, stage, task, life_step, size, trainer, created, on_branch,
@@ -17,25 +17,25 @@ _CHECKPOINTS = """SELECT id, parent, kind, run, stage, task, life_step, size, tr
 
 
 def life(connection: Connection) -> LifeRecord:
-    row = execute(connection, "SELECT agent, settings, seed, labels, versions FROM life").first()
-    if row is None:
-        raise Damage("it holds no life")
-    return LifeRecord(row.agent, from_json(row.settings), row.seed, bool(row.labels), from_json(row.versions))
+    row = execute(connection, "SELECT agent, settings, seed, labels, versions, checksum FROM life").first()
+    agent, settings, seed, labels, packages = unsealed(row or [None], "the life")
+    return LifeRecord(agent, from_json(settings), seed, bool(labels), from_json(packages))
 
 
 def begin_life(connection: Connection, record: LifeRecord, size: dict[str, int]) -> None:
     row = (0, None, "untrained", True, None, False, 0, None, 0, 0, 0, 0.0, to_json(size), _now(), "{}")
     insert(connection, schema.checkpoints, [row])
     agent, settings, seed, labels, packages = record
-    insert(connection, schema.life, [(1, agent, to_json(settings), seed, labels, to_json(packages), 0, None)])
+    fields = sealed(agent, to_json(settings), int(seed), int(labels), to_json(packages))
+    insert(connection, schema.life, [(1, *fields, 0, None)])
 
 
 def tasks(connection: Connection, everywhere: bool) -> dict[str, TaskRecord]:
     known = {}
-    for row in execute(connection, "SELECT * FROM tasks ORDER BY rowid"):
-        signature = Signature(tuple(map(Sensor._make, from_json(row.sensors))), tuple(from_json(row.actions)))
-        score_range = None if row.score_low is None else (row.score_low, row.score_high)
-        known[row.name] = TaskRecord(row.name, from_json(row.definition), signature, score_range, row.score_source)
+    for row in execute(connection, f"SELECT {', '.join(schema.tasks.columns.keys())} FROM tasks ORDER BY rowid"):
+        name, definition, sensors, actions, low, high, source = unsealed(row, f"the task {row.name!r}")
+        signature = Signature(tuple(map(Sensor._make, from_json(sensors))), tuple(from_json(actions)))
+        known[name] = TaskRecord(name, from_json(definition), signature, None if low is None else (low, high), source)
     if everywhere:
         return known
     met = execute(connection, f"SELECT task FROM run_tasks WHERE run IN {_BRANCH_RUNS} ORDER BY run, position")
@@ -54,20 +54,13 @@ def trained_tasks(connection: Connection) -> set[str]:
 
 
 def put_task(connection: Connection, record: TaskRecord) -> None:
-    low, high = record.score_range or (None, None)
-    values = {
-        "definition": to_json(record.definition),
-        "sensors": to_json(record.signature.sensors),
-        "actions": to_json(record.signature.actions),
-        "score_low": low,
-        "score_high": high,
-        "score_source": record.score_source,
-    }
+    low, high = (None, None) if record.score_range is None else (float(end) + 0.0 for end in record.score_range)
+    row = sealed(record.name, *map(to_json, (record.definition, *record.signature)), low, high, record.score_source)
     old = execute(connection, "SELECT definition FROM tasks WHERE name = :name", name=record.name).scalar()
     if old is None:
-        insert(connection, schema.tasks, [(record.name, *values.values())])
+        insert(connection, schema.tasks, [row])
         return
-    connection.execute(schema.tasks.update().where(schema.tasks.c.name == record.name).values(values))
+    connection.execute(schema.tasks.update().where(schema.tasks.c.name == record.name).values(row))
     if from_json(old) != from_json(to_json(record.definition)) and record.name not in trained_tasks(connection):
         for table in (schema.checkpoint_evaluations, schema.curve_points, schema.rule_sets):
             connection.execute(table.delete().where(table.c.task == record.name))
@@ -76,21 +69,23 @@ def put_task(connection: Connection, record: TaskRecord) -> None:
 def runs(connection: Connection) -> list[Run]:
     rows = execute(
         connection,
-        f"""SELECT id, identity, details, CASE
+        f"""SELECT id, identity, details, checksum, CASE
             WHEN id IN (SELECT run FROM checkpoints WHERE on_branch AND ends_run) THEN 'finished'
             WHEN id = (SELECT run FROM life) THEN 'open' ELSE 'closed' END
         FROM runs WHERE id IN {_BRANCH_RUNS} ORDER BY id""",
     ).all()
     planned = "SELECT task FROM run_tasks WHERE run = :run ORDER BY position"
-    return [
-        Run(run, identity, tuple(execute(connection, planned, run=run).scalars()), from_json(details), status)
-        for run, identity, details, status in rows
-    ]
+    found = []
+    for run, *row, status in rows:
+        identity, details = unsealed(row, f"run {run}")
+        names = tuple(execute(connection, planned, run=run).scalars())
+        found.append(Run(run, identity, names, from_json(details), status))
+    return found
 
 
 def begin_run(connection: Connection, identity: str, planned: tuple[str, ...], details: Json) -> Run:
-    statement = "INSERT INTO runs (identity, details) VALUES (:identity, :details)"
-    run = execute(connection, statement, identity=identity, details=to_json(details)).lastrowid
+    run = execute(connection, "SELECT coalesce(max(id), 0) + 1 FROM runs").scalar_one()
+    insert(connection, schema.runs, [(run, *sealed(identity, to_json(details)))])
     insert(connection, schema.run_tasks, [(run, position, name) for position, name in enumerate(planned)])
     execute(connection, "UPDATE life SET run = :run", run=run)
     return Run(run, identity, planned, details, "open")

@@ -1,8 +1,10 @@
 """Concepts as rows. A checkpoint adds the versions that are new in it and retires those that it no longer holds."""
 
+import gc
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table
@@ -69,6 +71,19 @@ def write(
     return after
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Reading makes millions of tuples and no cycle, and searching them for one would take most of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def read(connection: Connection, wanted: list[int]) -> list[Concept]:
     """These versions, in this order, each checked against its checksum."""
     contexts, conditions, q_values, edges = (

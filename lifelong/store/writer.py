@@ -93,7 +93,7 @@ class Writer(Store):
         self._change(timeline.put_task, task)
 
     def begin_run(self, identity: str, tasks: Iterable[str], details: Json) -> Run:
-        """Open a run with these stages at the current checkpoint, which closes an unfinished one there."""
+        """Open a run on these tasks at the current checkpoint, which closes an unfinished one there."""
         return self._change(timeline.begin_run, identity, tuple(tasks), details)
 
     def finish_run(self) -> None:

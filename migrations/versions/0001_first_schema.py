@@ -13,13 +13,15 @@ CREATE TABLE tasks (
     actions TEXT NOT NULL,
     score_low REAL,
     score_high REAL,
-    score_source TEXT
+    score_source TEXT,
+    checksum INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE runs (
     id INTEGER NOT NULL PRIMARY KEY,
     identity TEXT NOT NULL,
-    details TEXT NOT NULL
+    details TEXT NOT NULL,
+    checksum INTEGER NOT NULL
 ) STRICT;
 
 CREATE TABLE run_tasks (
@@ -54,6 +56,7 @@ CREATE TABLE life (
     seed INTEGER NOT NULL,
     labels INTEGER NOT NULL,
     versions TEXT NOT NULL,
+    checksum INTEGER NOT NULL,
     checkpoint INTEGER NOT NULL REFERENCES checkpoints (id),
     run INTEGER REFERENCES runs (id)
 ) STRICT;

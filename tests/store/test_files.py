@@ -161,7 +161,10 @@ DAMAGE = {
     "half": (lambda path: os.truncate(path, path.stat().st_size // 8192 * 4096), "damaged"),
     "last byte": (lambda path: os.truncate(path, path.stat().st_size - 1), "cut short"),
     "zeroed": (lambda path: path.write_bytes(path.read_bytes()[:20480].ljust(path.stat().st_size, b"\0")), "damaged"),
-    "bit": (flip_a_bit_of_experience, "experience 'memory' of checkpoint 3 fails its checksum"),
+    "bit": (flip_a_bit_of_experience, "experience.* fails its checksum"),
+    "settings": (lambda path: tamper(path, "UPDATE life SET settings = replace(settings, '9', '8')"), "life fails"),
+    "task": (lambda path: tamper(path, "UPDATE tasks SET score_high = 11"), "task 'a' fails"),
+    "run": (lambda path: tamper(path, "UPDATE runs SET details = '{}'"), "run 1 fails"),
     "value": (lambda path: tamper(path, "UPDATE version_q_values SET value = 4 WHERE value = 3"), "concept 1 fails"),
     "concept": (lambda path: tamper(path, "DELETE FROM versions WHERE concept = 5"), "checkpoint 3 fails"),
     "state": (lambda path: tamper(path, "UPDATE states SET state = replace(state, '30', '31')"), "checkpoint 3 fails"),
@@ -170,15 +173,22 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("kind", DAMAGE)
-def test_a_bad_file_is_refused_by_name_and_left_alone(path, kind):
+def test_a_bad_file_is_refused_by_name_and_left_alone(path, kind, monkeypatch):
+    monkeypatch.setattr("lifelong.store.reader.CHECKED_BYTES", 0)
     damage, message = DAMAGE[kind]
     damage(path)
     before = files(path.parent)
     for opening in (Store, Writer):
         with pytest.raises(LifelongError, match=message) as refusal, opening(path) as store:
-            store.load()
+            store.load(), store.life(), store.tasks(), store.runs()
         assert str(path) in str(refusal.value)
         assert files(path.parent) == before
+
+
+def test_a_small_store_is_checked_as_a_whole_on_opening(path):
+    flip_a_bit_of_experience(path)
+    with pytest.raises(LifelongError, match="damaged"):
+        Store(path)
 
 
 def test_random_damage_is_refused_or_harmless(path):

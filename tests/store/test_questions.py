@@ -83,6 +83,7 @@ def test_forgetting_is_a_new_checkpoint_but_no_stage(writer):
     kept = [each for each in writer.graph().concepts if each.id != 2]
     assert writer.save_forgetting("a", snapshot(*kept), [], {"concepts": 3}) == 4
     assert writer.diff(3, 4).removed == [2]
+    assert writer.taught("a")[:2] == ([], {1})
     assert writer.provenance(2)[-1][1:] == ("removed", "a", 3, 30, None, None, "forgotten")
     assert (len(writer.stages()), writer.runs()[-1].status, len(writer.graph(3).concepts)) == (3, "finished", 4)
     writer.rollback(1)
