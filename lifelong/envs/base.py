@@ -49,7 +49,7 @@ class NamedEnv(gymnasium.Env[Observation, Any]):
         raise NotImplementedError
 
 
-def box(low: list[float], high: list[float]) -> gymnasium.spaces.Box:
+def box(low: list[float], high: list[float]) -> gymnasium.spaces.Space[Any]:
     return gymnasium.spaces.Box(np.array(low, np.float32), np.array(high, np.float32))
 
 

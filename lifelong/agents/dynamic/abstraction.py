@@ -50,9 +50,8 @@ class _Surgery:
         while self.unsettled:
             node = min(self.unsettled)
             self.unsettled.remove(node)
-            kind, source, centre = (
-                table[:, node].copy() for table in (network.kind, network.source, network.parameters.centre)
-            )
+            kind, source = network.kind[:, node].copy(), network.source[:, node].copy()
+            centre = network.parameters.centre[:, node].copy()
             left = kind[kind != UNUSED].tolist()
             if not left:
                 self._retire(node, None, "removed", "no input was left")

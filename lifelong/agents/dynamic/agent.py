@@ -16,9 +16,14 @@ from lifelong.agents.dynamic.track import Track
 from lifelong.agents.parts.layout import Layout, Singles
 from lifelong.agents.parts.qlearning import greedy_action, linear_schedule, random_action, td_targets
 from lifelong.agents.parts.replay import Batch, Replay
+from lifelong.errors import LifelongError
 from lifelong.graph import Event
 from lifelong.percepts import Bools, Ints, Percept, Signature, Transition
 from lifelong.snapshot import Snapshot
+
+MAX_REWARD = 1e15
+"""The network computes in float32, and squares its errors."""
+MAX_READING = np.finfo(np.float32).max
 
 Newborn = tuple[int, Ints, Ints, Singles]
 """A batch's row, and the kind, source and centre of each input of the node that it asks for."""
@@ -58,6 +63,11 @@ class Dynamic:
 
     def learn(self, transition: Transition) -> None:
         track, settings = self.track, self.track.settings
+        if abs(transition.reward) > MAX_REWARD:
+            raise LifelongError(
+                f"The dynamic agent takes rewards up to {MAX_REWARD:g} in size, but met {transition.reward:g}. "
+                "Rescale them with a wrapper, or use another agent."
+            )
         track.replay.add(self.steps, track.view, transition, settings.discount, self.rng)
         if len(track.replay) >= min(settings.batch_size, settings.memory):
             self.update(track.replay.sample(settings.batch_size, self.layout, self.rng))
@@ -108,9 +118,14 @@ class Dynamic:
         if not len(rows) or not self._has_room():
             return []
         network, track = self.network, self.track
+        sensors, limit = track.attention.sensors, track.settings.max_inputs
+        # A node is never one concept alone, so it is built only on those that leave room for another input.
+        parts = np.flatnonzero(network.covers.sum(1) < (len(sensors) if limit > 1 else 0))
         ranks = np.where(seen.focus.take(rows, 1), importance(network, seen.activation.take(rows, 1)), np.float32(-1))
-        sensors = track.attention.sensors, track.sensor_kinds
-        proposals = propose(inputs[rows], ranks, network.ids, network.covers, *sensors, track.settings.max_inputs)
+        candidates = ranks[parts], network.ids[parts], network.covers[parts]
+        proposals = propose(
+            inputs[rows].clip(-MAX_READING, MAX_READING), *candidates, sensors, track.sensor_kinds, limit
+        )
         return [
             (row, kind[kind != UNUSED], source[kind != UNUSED], centre[kind != UNUSED])
             for row, kind, source, centre in zip(rows.tolist(), *proposals, strict=True)
@@ -122,7 +137,8 @@ class Dynamic:
         return find_twin(kind, source, centre, *tables, self.track.settings.duplicate_threshold, -1) < 0
 
     def _has_room(self) -> bool:
-        return np.count_nonzero(self.network.applies(self.track.attention.sensors)) < self.track.settings.max_concepts
+        applying = self.network.applies(self.track.attention.sensors)
+        return int(np.count_nonzero(applying)) < self.track.settings.max_concepts
 
     def policy(self, signature: Signature, label: str | None, seed: int) -> DynamicPolicy:
         """It forms focus sets as the task did in training; an unmet task, as the latest with its signature did."""

@@ -16,7 +16,9 @@ def find_twin(
 
     The first three arguments are one node's (slots,) arrays, and the next three the network's (slots, nodes).
     """
-    inputs = np.count_nonzero(kind)
+    inputs = 0
+    for own in range(len(kind)):
+        inputs += kind[own] != UNUSED
     for node in range(kinds.shape[1]):
         matched = 0
         for slot in range(len(kinds)):
@@ -44,17 +46,16 @@ def propose(
     """The kind, source and centre of each input of a node for each of (rows, sensors) inputs, as (rows, slots) arrays.
 
     A node takes up to `limit` inputs: first concepts, the highest of (nodes, rows) `ranks` first and none below 0, then
-    the task's sensors in order. It depends on no sensor twice, and is never one concept alone.
+    the task's sensors in order. It depends on no sensor twice. `ids`, `covers` and `ranks` list the same nodes.
     """
     shape = (len(inputs), min(limit, len(sensors)))
     kind, source, centre = np.zeros(shape, np.int64), np.zeros(shape, np.int64), np.zeros(shape, np.float32)
-    partial = np.flatnonzero(covers.sum(1) < (len(sensors) if limit > 1 else 0))
     for row in range(len(inputs)):
         taken = np.zeros(max(inputs.shape[1], covers.shape[1]), np.bool_)
         slot = 0
         while slot < shape[1]:
             best = -1
-            for node in partial:
+            for node in range(len(ids)):
                 if ranks[node, row] >= 0 and (best < 0 or ranks[node, row] > ranks[best, row]):
                     overlaps = False
                     for sensor in range(covers.shape[1]):

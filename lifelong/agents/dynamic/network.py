@@ -1,9 +1,10 @@
-"""The concept nodes as tensors, with a column for each node, sorted by depth so that a layer is a slice."""
+"""The concept nodes as tensors, with a column for each node, sorted by layer."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from lifelong.agents.parts.layout import Singles
@@ -12,15 +13,6 @@ from lifelong.percepts import Bools, Ints
 UNUSED, NUMBER, CATEGORY, CONCEPT = range(4)
 """The kinds of input."""
 _COLUMNS = ("ids", "updates", "kind", "source", "trained")
-
-
-class Layer(NamedTuple):
-    """The nodes of one depth below the first layer, and a slot, child and parent for each concept input of theirs."""
-
-    nodes: slice
-    slot: Ints
-    child: Ints
-    parent: Ints
 
 
 class Parameters(NamedTuple):
@@ -72,10 +64,7 @@ class Network:
 
     def with_ancestors(self, chosen: Bools) -> Bools:
         """(nodes,) these nodes and all that they are built on."""
-        chosen = chosen.copy()
-        for layer in reversed(self.layers):
-            chosen[layer.parent[chosen[layer.child]]] = True
-        return chosen
+        return _with_ancestors(chosen.copy(), self.links)
 
     def reserve(self, slots: int = 0, actions: int = 0) -> None:
         """Make room for at least so many inputs a node, and so many actions."""
@@ -124,18 +113,16 @@ class Network:
         self.depth = depth[order]
         self.parameters = self.split(self.trained[0])
         self.is_number = self.kind == NUMBER
-        self.is_sensor = self.is_number | (self.kind == CATEGORY)
-        self.sensor = np.where(self.is_sensor, self.source, 0)
+        is_sensor = self.is_number | (self.kind == CATEGORY)
+        self.sensor = np.where(is_sensor, self.source, 0)
+        slot, child, parent = self._links()
+        self.links: Ints = np.column_stack([slot, child, parent])[child.argsort(kind="stable")]
+        """(links, 3) the slot, child and parent of each concept input, layer after layer."""
         self.covers: Bools = np.zeros((len(self), self.sensor.max(initial=0) + 1), np.bool_)
         """(nodes, sensors) what each node depends on, directly or through other nodes."""
-        self.covers[self.is_sensor.nonzero()[1], self.sensor[self.is_sensor]] = True
-        self.layers: list[Layer] = []
-        slot, child, parent = self._links()
-        for level in range(1, self.depth.max(initial=0) + 1):
-            here = self.depth[child] == level
-            nodes = slice(*np.searchsorted(self.depth, [level, level + 1]).tolist())
-            self.layers.append(Layer(nodes, slot[here], child[here], parent[here]))
-            np.logical_or.at(self.covers, child[here], self.covers[parent[here]])
+        self.covers[is_sensor.nonzero()[1], self.sensor[is_sensor]] = True
+        for _ in range(self.depth.max(initial=0)):
+            np.logical_or.at(self.covers, child, self.covers[parent])
         self._applies: dict[bytes, Bools] = {}
 
     def arrays(self, name: str) -> dict[str, NDArray[Any]]:
@@ -161,3 +148,10 @@ class Network:
     def _take(self, nodes: Ints) -> None:
         for name in _COLUMNS:
             setattr(self, name, getattr(self, name).take(nodes, axis=-1))
+
+
+@njit(cache=True)
+def _with_ancestors(chosen: Bools, links: Ints) -> Bools:
+    for link in range(len(links) - 1, -1, -1):
+        chosen[links[link, 2]] |= chosen[links[link, 1]]
+    return chosen

@@ -1,4 +1,4 @@
-"""The Dynamic agent's settings. The defaults are the thesis's for Discrete Catch (its table 3.3)."""
+"""The Dynamic agent's settings. The defaults are the thesis's for Discrete Catch (its table 3.3), but for one."""
 
 from typing import Literal
 
@@ -24,13 +24,14 @@ class DynamicSettings(Settings):
     epsilon_steps: int = Field(300, ge=0)
 
     focus_size: int = Field(1000, ge=1)
-    activation_threshold: float = Field(0.0, ge=0, le=1)
+    activation_threshold: float = Field(0.7, ge=0, le=1)
+    """The table has 0, which lets a node that matches one sensor in three blur every answer (docs/papers.md)."""
     surprise_threshold: float = Field(2.2, ge=0)
     surprise: Literal["scaled", "recent", "absolute"] = "scaled"
     """The threshold's unit: min(1, |predicted Q|), the recent mean error, or 1 as the thesis's text has it."""
     duplicate_threshold: float = Field(0.2, gt=0)
     """The thesis's μ_th: nodes with the same inputs are the same if all their centres are closer than this."""
-    initial_width: float = Field(0.2, ge=MIN_WIDTH, le=1e9)
+    initial_width: float = Field(0.1, ge=MIN_WIDTH, le=1e9)
     width_threshold: float = Field(0.5, gt=0)
     weight_threshold: float = Field(0.2, ge=1e-6, lt=1)
     max_inputs: int = Field(16, ge=1, le=1024)

@@ -8,7 +8,8 @@ import numpy as np
 from lifelong.agents.dynamic.network import CATEGORY, NUMBER
 from lifelong.agents.dynamic.propagation import Attention
 from lifelong.agents.dynamic.settings import DynamicSettings
-from lifelong.agents.parts.layout import Input, Layout, Singles
+from lifelong.agents.parts.layout import Input, Layout
+from lifelong.agents.parts.qlearning import Values
 from lifelong.agents.parts.replay import Replay
 from lifelong.percepts import Sensor, Signature
 
@@ -48,7 +49,7 @@ class Track:
         if (self.replay.capacity, self.replay.priority_exponent) != memory:
             self.replay = Replay(*memory)
 
-    def surprise_thresholds(self, predictions: Singles) -> Singles | float:
+    def surprise_thresholds(self, predictions: Values) -> Values | float:
         """The error that is a surprise for each prediction, in units of return."""
         if self.settings.surprise == "scaled":
             return self.settings.surprise_threshold * np.minimum(np.abs(predictions), 1)
