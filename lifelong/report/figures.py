@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from io import StringIO
 from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import matplotlib
 import numpy as np
@@ -32,7 +32,8 @@ SHADES = LinearSegmentedColormap.from_list("score", ["#f5f8fc", "#a9cbe6", "#3f8
 ROOMY_STAGES = 12
 """Up to this many stages there is room for names and numbers."""
 
-_DASHES = ("-", (0, (4, 1.5)), (0, (6, 1.5, 1, 1.5)), (0, (2, 1)), (0, (8, 2)))
+_DASHES = ("-", (0, (4, 1.5)), (0, (6, 1.5, 1, 1.5)), (0, (9, 2)), (0, (4, 1, 1, 1, 1, 1)))
+_FROM_SCRATCH: Final = ":"
 _MARKERS = "osD^vPX"
 _INK, _GREY, _RULE, _TRAINING = "#1c2530", "#66717e", "#d9dee4", "#e9eff6"
 _WIDTH = 10
@@ -109,7 +110,7 @@ def _legend(figure: Figure, study: Study, *more: Any) -> None:
 
 def _draw_line(axes: Axes, line: Lifeline, pen: dict[str, Any]) -> None:
     axes.plot(line.at, line.values.mean(axis=0), **pen)
-    if len(line.values) > 1 and len(line.at):
+    if len(line.values) > 1 and len(line.at) and pen["linestyle"] != _FROM_SCRATCH:
         axes.fill_between(line.at, *band(line.values), color=pen["color"], alpha=0.16, linewidth=0, zorder=2)
 
 
@@ -141,7 +142,7 @@ def curves(study: Study) -> Figure | None:
     for column, task in enumerate(tasks):
         lines = [(agent.results.lifeline(task), pen) for agent, pen in _pens(study)]
         if task != lead.first.stages[0].task:
-            thin = {"linestyle": ":", "linewidth": 1.1}
+            thin = {"linestyle": _FROM_SCRATCH, "linewidth": 1.1}
             references = [(agent.results.reference_line(task), pen | thin) for agent, pen in _pens(study)]
             referenced |= any(len(line.at) for line, _ in references)
             lines += references
@@ -173,7 +174,7 @@ def curves(study: Study) -> Figure | None:
             weight="bold",
         )
     _stage_axis(axes, lead, names=True)
-    scratch = [Line2D([], [], color=_GREY, linestyle=":", label="from scratch")] if referenced else []
+    scratch = [Line2D([], [], color=_GREY, linestyle=_FROM_SCRATCH, label="from scratch")] if referenced else []
     _legend(figure, study, *scratch, Patch(color=_TRAINING, label="in training"))
     return figure
 

@@ -40,8 +40,9 @@ class Metric(NamedTuple):
     write: Callable[[float | None], str]
 
     def interval(self, value: Estimate) -> str:
-        """The interval's ends, or nothing for one seed."""
-        return "" if value.low is None else f"{self.write(value.low)} to {self.write(value.high)}"
+        """The interval's ends; nothing if there is none, or if they would read the same."""
+        low, high = self.write(value.low), self.write(value.high)
+        return "" if low == high else f"[{low}, {high}]"
 
 
 LEARNING = {

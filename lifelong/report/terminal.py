@@ -1,6 +1,6 @@
 """Studies as Rich renderables that fit the terminal's width."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -36,22 +36,38 @@ def life_report(study: Study, width: int) -> RenderableType:
 
 
 def comparison_report(study: Study, width: int) -> RenderableType:
-    """Each task's final score and all metrics, with a column for each agent."""
-    names = [name for name in METRICS if name in LEARNING or any(a.mean(name) is not None for a in study.agents)]
-    finals, overall = [], []
-    for results, measures in study.agents:
-        header = plain(results.name)
-        last = zip(results.scores[:, -1].mean(axis=0), results.returns[:, -1].mean(axis=0), strict=True)
-        finals.append((header, [plain(f"{score(value)} ({amount(mean_return)})") for value, mean_return in last]))
-        overall.append((header, [_with_interval(METRICS[name], measures[name].overall) for name in names]))
+    """Each task's final score and all metrics, with a row for each agent."""
+    agents = [_name(agent.name) for agent in study.agents]
+    finals = [
+        (_name(task), [_final(agent.results, column) for agent in study.agents])
+        for column, task in enumerate(study.lead.tasks)
+    ]
+
+    def metric_tables(names: Iterable[str]) -> Iterator[RenderableType]:
+        columns = [
+            (
+                Text("\n".join(METRICS[name].label.rsplit(" ", 1))),
+                [_with_interval(METRICS[name], agent.measures[name].overall) for agent in study.agents],
+            )
+            for name in names
+        ]
+        return _tables((_BLANK, agents), columns, width)
+
     seeds = max(len(agent.results.seeds) for agent in study.agents)
     legend = f"Means over {seeds} seeds, with 95 % bootstrap intervals." if seeds > 1 else "One seed has no interval."
     return Group(
-        *_tables((plain("Final score (return)"), [_name(task) for task in study.lead.tasks]), finals, width),
-        *_tables((plain("Metric"), [plain(METRICS[name].label) for name in names]), overall, width),
+        plain("Final score (return) on each task", "bold"),
+        *_tables((_BLANK, agents), finals, width),
+        *metric_tables(LEARNING),
+        *metric_tables(name for name in COSTS if any(agent.mean(name) is not None for agent in study.agents)),
         plain(legend, "dim"),
-        *_closing(study, [name for name in names if name in LEARNING or name == "steps_to_threshold"]),
+        *_closing(study, [*LEARNING, "steps_to_threshold"]),
     )
+
+
+def _final(results: Results, column: int) -> Text:
+    value, mean_return = results.scores[:, -1, column].mean(), results.returns[:, -1, column].mean()
+    return Text.assemble((score(value), "bold"), (f" ({amount(mean_return)})", "dim"))
 
 
 def _closing(study: Study, metrics: list[str]) -> Iterator[RenderableType]:
@@ -63,9 +79,7 @@ def _closing(study: Study, metrics: list[str]) -> Iterator[RenderableType]:
 
 def _with_interval(metric: Metric, value: Estimate) -> Text:
     cell = plain(metric.write(value.mean), "bold")
-    if value.low is not None and metric.write(value.low) != metric.write(value.high):
-        cell = Text.assemble(cell, "\n", plain(f"[{metric.write(value.low)}, {metric.write(value.high)}]", "dim"))
-    return cell
+    return Text.assemble(cell, "\n", (interval, "dim")) if (interval := metric.interval(value)) else cell
 
 
 def _forgetting_table(results: Results, width: int) -> Iterator[RenderableType]:
