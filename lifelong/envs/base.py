@@ -1,6 +1,5 @@
 """What our environments share: names, rendering without a window, and checks on their arguments."""
 
-from numbers import Real
 from typing import Any
 
 import gymnasium
@@ -55,7 +54,7 @@ def box(low: list[float], high: list[float]) -> gymnasium.spaces.Space[Any]:
 
 def number(name: str, value: Any, low: float = -LARGEST, high: float = LARGEST) -> float:
     """The argument `name`, which must be a number from `low` to `high`."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating) or not low <= value <= high:
         raise LifelongError(f"{name} must be a number from {low:,.10g} to {high:,.10g}, not {value!r}.")
     return float(value)
 

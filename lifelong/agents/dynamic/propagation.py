@@ -87,7 +87,8 @@ def gradient(network: Network, seen: Pass, actions: Ints, slopes: Values) -> Sin
     by_q[:] = (seen.heard @ pull).T
     by_activation = q.T @ pull.T
     by_activation -= np.vecdot(pull, seen.q)
-    by_activation *= seen.focus
+    # A node alone in its focus set has no gradient but a rounding error, which Adam would blow up to a whole step.
+    by_activation *= seen.focus & (seen.heard < seen.mass)
     _through_layers(by_activation, seen.activation, weight, network.links, by_weight, by_bias)
     inputs = seen.readings, seen.similarity, network.kind, network.sensor, centre, width, weight
     _through_gaussians(by_activation, seen.activation, *inputs, by_centre, by_width, by_weight)

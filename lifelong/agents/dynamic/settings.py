@@ -1,8 +1,8 @@
 """The Dynamic agent's settings. The defaults are the thesis's for Discrete Catch (its table 3.3), but for one."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from lifelong.agents.protocol import Settings
 
@@ -38,3 +38,12 @@ class DynamicSettings(Settings):
     """The thesis's limit of 3 is every sensor of the tasks that it was set for."""
     max_concepts: int = Field(1000, ge=1, le=10_000)
     """No more are born once this many apply to the task. The thesis has no limit."""
+
+    @model_validator(mode="after")
+    def _newborns_survive(self) -> Self:
+        if self.initial_width >= self.width_threshold:
+            raise ValueError(
+                f"initial_width ({self.initial_width:g}) must be below width_threshold ({self.width_threshold:g}), "
+                "or every input would be pruned at birth"
+            )
+        return self
