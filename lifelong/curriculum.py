@@ -140,7 +140,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 def single_task(env: str, steps: int, **keys: Any) -> Curriculum:
     """One stage on one environment, named by its id. `keys` are those of a `[[task]]` entry."""
-    return _parse({"name": env, "task": [{"env": env, "steps": steps, **keys}]}, "Options", str(Path.cwd()))
+    return _parse({"name": env, "task": [{"env": env, "steps": steps, **keys}]}, "--env", str(Path.cwd()))
 
 
 def measured(curriculum: Curriculum, eval_episodes: int | None, eval_every_steps: int | None) -> Curriculum:

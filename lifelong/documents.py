@@ -1,12 +1,13 @@
 """What a store knows, as the JSON values that the Python API returns and `--json` prints."""
 
 from collections.abc import Mapping
+from math import inf
 from typing import Any
 
 from lifelong.graph import Explanation
 from lifelong.percepts import Signature
 from lifelong.store import Store
-from lifelong.store.records import ConceptStory, Diff, Evaluation, Json, KnownConcept, TaskRecord
+from lifelong.store.records import ConceptStory, Diff, Evaluation, Json, KnownConcept, Rows, TaskRecord
 
 
 def concept(known: KnownConcept) -> Json:
@@ -30,8 +31,8 @@ def story(found: ConceptStory) -> Json:
     if known := found.known:
         tests = [condition._asdict() for condition in known.concept.conditions]
         document |= concept(known) | {"surprise": known.surprise, "tests": tests, "detail": known.concept.detail}
-    rows: dict[str, list[Any]] = {"edges_in": found.edges_in, "edges_out": found.edges_out, "history": found.history}
-    return document | {name: [row._asdict() for row in table] for name, table in rows.items()}
+    tables: dict[str, list[Any]] = {"edges_in": found.edges_in, "edges_out": found.edges_out, "history": found.history}
+    return document | {name: [row._asdict() for row in table] for name, table in tables.items()}
 
 
 def explanation(store: Store, task: str, signature: Signature, why: Explanation) -> Json:
@@ -50,6 +51,12 @@ def explanation(store: Store, task: str, signature: Signature, why: Explanation)
 
 def evaluation(result: Evaluation, record: TaskRecord) -> Json:
     return result._asdict() | {"score": record.score(result.mean_return)}
+
+
+def rows(answer: Rows) -> Json:
+    """JSON has no infinity, so that comes as text."""
+    table = [[str(cell) if cell in (inf, -inf) else cell for cell in row] for row in answer.rows]
+    return {"columns": answer.columns, "rows": table}
 
 
 def checkpoints(store: Store) -> list[Json]:

@@ -150,8 +150,7 @@ class Life:
     def sql(self, query: str) -> Json:
         """The `columns` and `rows` that a read-only query gives."""
         with Store(self.path) as store:
-            answer = store.sql(query)
-        return {"columns": answer.columns, "rows": [list(row) for row in answer.rows]}
+            return documents.rows(store.sql(query))
 
     def checkpoints(self) -> list[Json]:
         """All checkpoints, on every branch."""

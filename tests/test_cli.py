@@ -76,6 +76,7 @@ def test_one_environment_is_a_task_named_by_its_id(cli):
         ("train --env CartPole-v1", "--steps"),
         ("train --curriculum thesis --steps 5", "Give either --curriculum"),
         ("train --curriculum thesys", "Did you mean 'thesis'?"),
+        pytest.param("train --curriculum " + "x" * 300, "too long", id="long name"),
         ("train --env CartPol-v1 --steps 5", "Did you mean 'CartPole-v1'?"),
         ("train --env Pendulum-v1 --steps 5", "--bins"),
         ("train --env CartPole-v1 --steps many", "'many'"),
@@ -174,7 +175,7 @@ def test_each_command_prints_what_its_python_twin_returns(cli, trained):
         ("concepts", "--born-in", "cue", "--limit", 1): trained.concepts(born_in="cue", limit=1),
         ("show", first): trained.show(first),
         ("explain", "--task", "cue", "--obs", '{"cue": 1}'): trained.explain("cue", [1]),
-        ("sql", "SELECT 1 AS one"): {"columns": ["one"], "rows": [[1]]},
+        ("sql", "SELECT 1 AS one, 1e999 AS far"): {"columns": ["one", "far"], "rows": [[1, "inf"]]},
         ("checkpoints",): trained.checkpoints(),
         ("diff", 0, 2): trained.diff(0, 2),
     }

@@ -2,7 +2,12 @@
 
 import atexit
 import gc
+import io
 import os
+import sys
+
+BAD_INPUT = 2
+INTERRUPTED = 130
 
 
 def main() -> None:
@@ -12,6 +17,11 @@ def main() -> None:
     # Most objects here come from imports and live to the end, so searching them for garbage only costs time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    from lifelong.cli.app import app
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        from lifelong.cli.app import app
 
-    app(prog_name="lifelong")
+        app(prog_name="lifelong")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

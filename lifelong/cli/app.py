@@ -7,12 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
-from lifelong.cli import compare, export, history, knowledge, play, report, training
+from lifelong.cli import BAD_INPUT, INTERRUPTED, compare, export, history, knowledge, play, report, training
 from lifelong.cli.common import notice
 from lifelong.errors import LifelongError
 
-BAD_INPUT = 2
-INTERRUPTED = 130
+RESUMABLE = ("train", "compare")
 
 DebugOption = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
 
@@ -51,8 +50,10 @@ def _register(command: Callable[..., None]) -> None:
     def guarded(*, _context: typer.Context, debug: bool, **options: Any) -> None:
         try:
             command(**options)
-        except (LifelongError, KeyboardInterrupt, SystemError) as error:
-            raise typer.Exit(_explain(error, debug or _context.obj)) from error
+        except BrokenPipeError:
+            raise  # Typer ends quietly when a reader such as `head` has had enough.
+        except (LifelongError, OSError, KeyboardInterrupt, SystemError) as error:
+            raise typer.Exit(_explain(error, command.__name__, debug or _context.obj)) from error
 
     keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [
@@ -65,16 +66,16 @@ def _register(command: Callable[..., None]) -> None:
     app.command(command.__name__)(guarded)
 
 
-def _explain(error: BaseException, debug: bool) -> int:
+def _explain(error: BaseException, command: str, debug: bool) -> int:
     """Say what went wrong, and give the exit status."""
     if debug:
         import traceback
 
         traceback.print_exception(error)
     if _is_interrupt(error):
-        notice("Interrupted. Nothing saved is lost: the same command goes on from the last checkpoint.")
+        notice("Interrupted." + (" The same command goes on from the last checkpoint." if command in RESUMABLE else ""))
         return INTERRUPTED
-    if not isinstance(error, LifelongError):
+    if not isinstance(error, LifelongError | OSError):
         raise error
     notice(f"Error: {error}", "red")
     return BAD_INPUT

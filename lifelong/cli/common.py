@@ -61,14 +61,16 @@ def print_json(document: Any) -> None:
     sys.stdout.write(json.dumps(document, allow_nan=False) + "\n")
 
 
-def number(value: float | None) -> str:
-    """A measured value to four digits, or a dash where there is none."""
+def number(value: float | None, digits: int = 4) -> str:
+    """A measured value to so many digits, or a dash where there is none."""
     if value is None:
         return "-"
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None) -> None:
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None, digits: int = 4
+) -> None:
     """Numbers go to the right, and text stays text."""
     from rich import box
     from rich.table import Column, Table
@@ -77,7 +79,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], title: str
 
     rows = list(rows)
     numeric = [not any(isinstance(row[index], str) for row in rows) for index in range(len(header))]
-    cells = [[number(cell) if isinstance(cell, float | None) else printable(cell) for cell in row] for row in rows]
+    cells = [
+        [number(cell, digits) if isinstance(cell, float | None) else printable(cell) for cell in row] for row in rows
+    ]
     if title:
         say(title, "bold")
     if len(rows) > MAX_DRAWN_ROWS:

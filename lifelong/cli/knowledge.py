@@ -170,4 +170,4 @@ def sql(
 
         write_csv(sys.stdout, answer["columns"], answer["rows"])
     else:
-        print_table(answer["columns"], answer["rows"])
+        print_table(answer["columns"], answer["rows"], digits=10)
