@@ -73,7 +73,7 @@ def make_plan(request: Request, store: Store | None) -> Plan:
     if not curriculum.stages:
         raise LifelongError(f"Curriculum {curriculum.name!r} trains nothing: every task has steps = 0.")
     life = store.life() if store else None
-    name, labels, seed = _who(request, life)
+    name, labels, seed = who(request, life)
     folder = agent_folder(name, store, curriculum.folder)
     kind = agent_class(name, folder)
     if not labels and getattr(kind, "needs_labels", False):
@@ -108,7 +108,8 @@ def make_plan(request: Request, store: Store | None) -> Plan:
     return Plan(life, kind, seed, stages, tasks, _identity(curriculum, stages, seed), details)
 
 
-def _who(request: Request, life: LifeRecord | None) -> tuple[str, bool, int]:
+def who(request: Request, life: LifeRecord | None) -> tuple[str, bool, int]:
+    """The agent's name, whether it is told labels, and the run's seed."""
     name = agent_name(request.agent or (life.agent if life else DEFAULT_AGENT))
     labels = request.labels if request.labels is not None else life is None or life.labels
     seed = request.seed if request.seed is not None else life.seed if life else 0

@@ -14,7 +14,7 @@ from lifelong.roster import task_of
 from lifelong.store import Writer
 from lifelong.store.records import Evaluation, Progress, Run, Stage
 from lifelong.training.lesson import Lesson, first_tick
-from lifelong.training.plan import Plan, Request, StagePlan, make_plan
+from lifelong.training.plan import Plan, Request, StagePlan, make_plan, who
 from lifelong.training.progress import Interrupt, Listener
 
 
@@ -24,10 +24,14 @@ def train(path: Path, request: Request, listen: Listener) -> dict[str, Any]:
         raise LifelongError(f"The time between checkpoints is {request.checkpoint_seconds}, but must be 0 or more.")
     with ExitStack() as stack:
         writer = stack.enter_context(Writer(path)) if path.exists() else None
-        plan = make_plan(request, writer)
-        examiner = stack.enter_context(Examiner(plan.life.labels, plan.life.seed, listen))
+        if writer and writer.backup:
+            listen(f"Upgraded the store to this version. The file as it was is kept as {writer.backup}.")
+        life = writer.life() if writer else None
+        _, labels, seed = who(request, life)
+        examiner = stack.enter_context(Examiner(labels, life.seed if life else seed, listen))
         known, trained = (writer.tasks(everywhere=True), writer.trained_tasks()) if writer else ({}, set())
         examiner.add(request.curriculum.tasks.values(), known, trained)
+        plan = make_plan(request, writer)  # After the tasks, whose faults should not wait for torch to load.
         warm_up(plan.kind, listen)
         untrained = {}
         if writer is None:
