@@ -137,3 +137,13 @@ def test_global_generators_are_left_alone():
     settings, before = DQN.Settings(**SMALL), (torch.get_rng_state(), np.random.get_state()[1:3])
     bandit(DQN(settings, 0), settings, None, 0, 20, np.random.default_rng(0))
     np.testing.assert_equal((torch.get_rng_state().numpy(), np.random.get_state()[1:3]), (before[0].numpy(), before[1]))
+
+
+@pytest.mark.parametrize("heads", [False, True])
+def test_heads_give_each_label_its_own_outputs(heads):
+    settings = DQN.Settings(**SMALL, heads=heads)
+    agent = DQN(settings, 0)
+    for label in "first", "second":
+        bandit(agent, settings, label, 0, 5, np.random.default_rng(0))
+    assert agent.learners[None].networks["online"].sizes == (4, 16, 4 if heads else 2)
+    assert values(agent, "never met").any() != heads

@@ -10,12 +10,12 @@ from lifelong.agents.protocol import Settings
 class CascadeSettings(Settings):
     standardise: bool = True
     discount: float = Field(0.95, ge=0, le=1)
-    learning_rate: float = Field(0.3, gt=0, le=1)
+    learning_rate: float = Field(0.5, gt=0, le=1)
     patterns: int = Field(100, ge=2, le=100_000)
     rule: Literal["squared", "maximum"] = "squared"
     threshold: float = Field(0.0001, ge=0)
-    phase_patterns: int = Field(100, ge=0, le=1_000_000)
-    patience_patterns: int = Field(100, ge=0, le=1_000_000)
+    phase_patterns: int = Field(20, ge=0, le=1_000_000)
+    patience_patterns: int = Field(10, ge=0, le=1_000_000)
     candidates: int = Field(8, ge=2, le=1024)
     candidate_epochs: int = Field(50, ge=1, le=10_000)
     deeper_factor: float = Field(0.8, ge=0)

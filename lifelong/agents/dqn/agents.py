@@ -7,8 +7,7 @@ import torch
 
 from lifelong.agents.dqn.learner import ConsolidatingLearner, Learner, RehearsingLearner, joined
 from lifelong.agents.dqn.settings import DQNSettings, EWCSettings, ReplaySettings
-from lifelong.agents.parts.policy import Greedy, in_slots
-from lifelong.agents.parts.qlearning import Values
+from lifelong.agents.parts.policy import Greedy
 from lifelong.percepts import Percept, Signature, Transition
 from lifelong.snapshot import Snapshot
 
@@ -45,14 +44,7 @@ class DQN:
         key, label = self._route(label)
         if key not in self.learners:
             return Greedy(lambda percept: np.zeros(len(percept.mask), np.float32), seed)
-        network = self.learners[key].networks["online"]
-        layout, view = self.learners[key].layout.peek(signature, label)
-        slots = layout.outputs(view)
-
-        def values(percept: Percept) -> Values:
-            return in_slots(network.predict(layout.encode(view, percept.obs[None])[0]), slots)
-
-        return Greedy(values, seed)
+        return self.learners[key].policy(signature, label, seed)
 
     def size(self) -> dict[str, int]:
         networks = [learner.networks["online"] for learner in self.learners.values()]

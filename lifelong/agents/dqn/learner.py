@@ -9,6 +9,7 @@ from torch.optim.adam import adam
 
 from lifelong.agents.dqn.network import Network
 from lifelong.agents.parts.layout import Layout
+from lifelong.agents.parts.policy import Greedy, in_slots
 from lifelong.agents.parts.qlearning import greedy_action, linear_schedule, random_action, td_targets
 from lifelong.agents.parts.replay import Batch, Replay
 from lifelong.percepts import Percept, Signature, Transition
@@ -37,6 +38,7 @@ class Learner:
     def __init__(self, settings: Any, rng: np.random.Generator) -> None:
         self.settings = settings
         self.rng = rng
+        self.heads: bool = settings.heads
         self.layout = Layout(settings.standardise)
         self.networks: dict[str, Network] = {}
         self.memories = {"recent": Replay(settings.memory)}
@@ -46,7 +48,7 @@ class Learner:
         self._updates = torch.zeros((), dtype=torch.float32, device="cpu")
 
     def begin_episode(self, signature: Signature, label: str | None, settings: Any) -> None:
-        view = self.layout.view(signature, label)
+        view = self.layout.view(self._with_head(signature, label), label)
         self._outputs = self.layout.outputs(view)
         self._grow(settings.hidden)
         switched = view != self.view
@@ -79,11 +81,17 @@ class Learner:
             for _ in range(settings.gradient_steps):
                 self._update()
 
+    def policy(self, signature: Signature, label: str | None, seed: int) -> Greedy:
+        layout, view = self.layout.peek(self._with_head(signature, label), label)
+        network, slots = self.networks["online"], layout.outputs(view)
+        return Greedy(lambda percept: in_slots(network.predict(layout.encode(view, percept.obs[None])[0]), slots), seed)
+
     def snapshot(self, name: str) -> Snapshot:
         """The learner's part of an agent's snapshot, all under keys that begin with `name`."""
         values = {
             "layout": self.layout.state(),
             "sizes": list(self.networks["online"].sizes),
+            "heads": self.heads,
             "view": self.view,
             "steps": list(self.steps),
             "updates": int(self._updates),
@@ -95,12 +103,18 @@ class Learner:
     def restore(self, snapshot: Snapshot, name: str) -> None:
         values = snapshot.values[name]
         self.layout = Layout.from_state(values["layout"])
-        self.view, self.steps = values["view"], list(values["steps"])
+        self.heads, self.view, self.steps = values["heads"], values["view"], list(values["steps"])
         self._allocate(values["sizes"])
         for key, network in self.networks.items():
             network.flat.numpy()[:] = snapshot.arrays[f"{name}.{key}"]
         self._updates.fill_(values["updates"])
         self.memories = {key: Replay.restored(snapshot, f"{name}.{key}") for key in self.memories}
+
+    def _with_head(self, signature: Signature, label: str | None) -> Signature:
+        """With `heads`, a labelled task's actions get names, and so outputs, of their own."""
+        if not self.heads or label is None:
+            return signature
+        return signature._replace(actions=tuple(f"{label}\n{action}" for action in signature.actions))
 
     def _remember(self, life_step: int, last: Transition) -> None:
         """Store each step with the return of `lookahead_steps` steps from it, or of what is left of the episode."""
@@ -183,7 +197,7 @@ class RehearsingLearner(Learner):
     def _draw(self) -> Batch:
         recent = super()._draw()
         rehearsed = self.memories["reservoir"].sample(self.settings.rehearsal_size, self.layout, self.rng)
-        return Batch._make(map(np.concatenate, zip(recent, rehearsed, strict=True)))
+        return Batch._make(np.concatenate([recent[field], rehearsed[field]]) for field in range(len(recent)))
 
     def _switch(self, view: int, settings: Any) -> None:
         pass

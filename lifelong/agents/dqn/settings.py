@@ -9,6 +9,7 @@ from lifelong.agents.protocol import Settings
 
 class DQNSettings(Settings):
     hidden: tuple[Annotated[int, Field(ge=1, le=4096)], ...] = Field((64, 64), max_length=8)
+    heads: bool = False
     standardise: bool = True
     discount: float = Field(0.99, ge=0, le=1)
     learning_rate: float = Field(0.002, gt=0)
@@ -36,5 +37,6 @@ class ReplaySettings(DQNSettings):
 
 
 class EWCSettings(DQNSettings):
-    consolidation: float = Field(10.0, ge=0)
+    heads: bool = True
+    consolidation: float = Field(100.0, ge=0)
     fisher_samples: int = Field(1024, ge=1, le=65_536)
