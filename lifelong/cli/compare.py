@@ -11,7 +11,6 @@ from typer import Option
 from lifelong.cli.common import JsonOption, err, parse_settings, print_json, say
 from lifelong.cli.report import FigureFormatOption, show
 from lifelong.comparison import DEFAULT_AGENTS, DEFAULT_SEEDS, agent_list
-from lifelong.errors import LifelongError
 
 
 def compare(
@@ -37,7 +36,7 @@ def compare(
 
     Run again, it skips the jobs that are finished.
     """
-    from lifelong.comparison.sweep import Sweep, run
+    from lifelong.comparison.sweep import Sweep, failure_error, run
     from lifelong.report.documents import comparison_document
     from lifelong.report.terminal import comparison_report
 
@@ -64,7 +63,8 @@ def compare(
         say("")
         say(f"Open {out / 'report.html'}. Figures, CSV, JSON and the stores lie beside it.")
     if study.failures:
-        raise LifelongError(f"{len(study.failures)} of the jobs failed, as told above. The same command retries them.")
+        message = f"{len(study.failures)} of the jobs failed, as told above. The same command tries them again."
+        raise failure_error(message, study.failures)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from lifelong.cli.common import DEFAULT_STORE, StoreOption, notice, open_life
+from lifelong.cli.common import DEFAULT_STORE, StoreOption, open_life, say
 
 
 def export(
@@ -15,4 +15,4 @@ def export(
 ) -> None:
     """Write the concept graph, or a single-file copy of the store."""
     open_life(store).export(file, format)
-    notice(f"Wrote {file}", "green")
+    say(f"Wrote {file}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from lifelong.cli.common import DEFAULT_STORE, JsonOption, StoreOption, notice, open_life, out, print_json
+from lifelong.cli.common import DEFAULT_STORE, JsonOption, StoreOption, notice, open_life, out, print_json, say
 
 if TYPE_CHECKING:
     from lifelong.report.play import Moment
@@ -39,8 +39,8 @@ def play(
         result = life.play(task, gif=gif, seed=seed, episodes=episodes, max_steps=max_steps)
     if json:
         print_json(result)
-    if gif:
-        notice(f"Wrote {gif}", "green")
+    else:
+        say(f"Wrote {gif}")
 
 
 def _watch(task: str, moments: Iterable["Moment"], delay: float | None) -> None:

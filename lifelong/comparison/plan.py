@@ -3,10 +3,11 @@
 import hashlib
 import json
 import math
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
+from traceback import format_exception
 from typing import Any
 
 from gymnasium.envs.registration import EnvSpec
@@ -15,6 +16,7 @@ from lifelong.agents import agent_class, agent_name, settings_in
 from lifelong.curriculum import MAX_STEPS
 from lifelong.environment import Environment
 from lifelong.errors import LifelongError, unknown
+from lifelong.evaluation.study import Failure
 from lifelong.revival import agent_folder
 from lifelong.task import Curriculum
 from lifelong.training.plan import Plan, Request, check_seed, make_plan
@@ -33,6 +35,10 @@ class Job:
     store: Path
     specs: list[EnvSpec]
     """Environments that were registered by calling `gymnasium.register` are unknown to a worker without these."""
+
+    def failure(self, error: BaseException) -> Failure:
+        message = str(error) if isinstance(error, LifelongError) else f"{type(error).__name__}: {error}"
+        return Failure(self.name, self.seed, message, "".join(format_exception(error)))
 
 
 def plan_jobs(base: Request, agents: Sequence[str], seeds: range, step_factor: float, folder: Path) -> list[Job]:
@@ -116,7 +122,7 @@ def _digest(curriculum: Curriculum, plan: Plan) -> str:
     tasks = [asdict(replace(task, folder=None)) for task in curriculum.tasks.values()]
     paths = [plan.life.agent, *(path for task in curriculum.tasks.values() for path in (task.env, *task.wrappers))]
     digest = hashlib.sha256(json.dumps([plan.life, plan.stages, tasks], sort_keys=True).encode())
-    for module in sorted({path.partition(":")[0] for path in paths if ":" in path} - {"__main__"}):
-        if (spec := find_spec(module)) and spec.has_location and spec.origin:
-            digest.update(Path(spec.origin).read_bytes())
+    for module in sorted({path.partition(":")[0] for path in paths if ":" in path}):
+        if (file := getattr(sys.modules.get(module), "__file__", None)) and Path(file).is_file():
+            digest.update(Path(file).read_bytes())
     return digest.hexdigest()[:10]

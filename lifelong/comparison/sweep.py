@@ -85,7 +85,7 @@ def run(sweep: Sweep, listen: Listener) -> Study:
 
     histories, failures = _train_all(jobs, sweep, listen)
     if not histories:
-        raise LifelongError(f"Every job failed. {failures[0].agent}, seed {failures[0].seed}: {failures[0].message}")
+        raise failure_error(f"Every job failed. The first: {failures[0].message}", failures)
     finished = [job for job in jobs if job.store in histories]
     scales = shared_scales([histories[job.store] for job in finished])
     agents = [
@@ -102,30 +102,37 @@ def run(sweep: Sweep, listen: Listener) -> Study:
     return study
 
 
+def failure_error(message: str, failures: list[Failure]) -> LifelongError:
+    """An error whose traceback goes on with that of the first job that failed."""
+    error = LifelongError(message)
+    error.add_note(failures[0].traceback)
+    return error
+
+
 def _train_all(jobs: list[Job], sweep: Sweep, listen: Listener) -> tuple[dict[Path, History], list[Failure]]:
     histories: dict[Path, History] = {}
-    problems: dict[Path, str] = {}
+    failures: dict[Path, Failure] = {}
 
-    def collect(job: Job, problem: str | None = None) -> None:
+    def collect(job: Job, failure: Failure | None = None) -> None:
         try:
-            if problem:
-                raise LifelongError(problem)
-            if history := _finished(job):
+            if not failure and (history := _finished(job)):
                 histories[job.store] = history
         except LifelongError as error:
-            problems[job.store] = str(error)
-            listen(f"{job.name}, seed {job.seed} failed. {error}")
+            failure = job.failure(error)
+        if failure:
+            failures[job.store] = failure
+            listen(f"{job.name}, seed {job.seed} failed. {failure.message}")
 
     for job in jobs:
         collect(job)
     if histories:
         listen(f"Skipping {len(histories)} of {len(jobs)} jobs, which are finished.")
-    if waiting := [job for job in jobs if job.store not in histories and job.store not in problems]:
+    if waiting := [job for job in jobs if job.store not in histories and job.store not in failures]:
         listen(Tally(len(jobs) - len(waiting), len(jobs)))
-        for job, problem in _outcomes(waiting, sweep, listen):
-            collect(job, problem)
-            listen(Tally(len(histories) + len(problems), len(jobs)))
-    return histories, [Failure(job.name, job.seed, problems[job.store]) for job in jobs if job.store in problems]
+        for job, failure in _outcomes(waiting, sweep, listen):
+            collect(job, failure)
+            listen(Tally(len(histories) + len(failures), len(jobs)))
+    return histories, [failures[job.store] for job in jobs if job.store in failures]
 
 
 def _outcomes(jobs: list[Job], sweep: Sweep, listen: Listener) -> Iterator[Outcome]:

@@ -13,27 +13,28 @@ from joblib import Parallel, delayed, parallel_config
 
 from lifelong.comparison.plan import Job
 from lifelong.errors import LifelongError
+from lifelong.evaluation.study import Failure
 from lifelong.store.connections import appearing_whole
 from lifelong.training.trainer import train
 
 CONNECT_SECONDS = 10
 
-Outcome = tuple[Job, str | None]
+Outcome = tuple[Job, Failure | None]
 """A job that has ended, and why it failed, if it did."""
 
 
-def _train(job: Job) -> str | None:
+def _train(job: Job) -> Failure | None:
     """Why the job failed, if it did."""
     for spec in job.specs:
         gymnasium.registry[spec.id] = spec
     try:
         train(job.store, job.request, lambda _: None)
     except Exception as error:
-        return str(error) if isinstance(error, LifelongError) else f"{type(error).__name__}: {error}"
+        return job.failure(error)
     return None
 
 
-def _train_here(job: Job) -> tuple[Path, str | None]:
+def _train_here(job: Job) -> tuple[Path, Failure | None]:
     with redirect_stdout(sys.stderr):  # An environment may print.
         return job.store, _train(job)
 
@@ -42,24 +43,25 @@ def run_locally(jobs: Sequence[Job], processes: int) -> Iterator[Outcome]:
     """Each job trains straight into its store, so an interrupted one resumes."""
     waiting = {job.store: job for job in jobs}
     try:
-        for store, problem in _in_processes(jobs, processes):
-            yield waiting.pop(store), problem
+        for store, failure in _in_processes(jobs, processes):
+            yield waiting.pop(store), failure
     except BrokenExecutor:
         # A dead process takes the pool with it and does not say which job killed it, so the rest run one by one.
         for job in waiting.values():
             try:
                 yield job, list(_in_processes([job], processes))[0][1]
             except BrokenExecutor:
-                yield job, "Its process died: a crash in the environment or the agent, or too little memory."
+                message = "Its process died: a crash in the environment or the agent, or too little memory."
+                yield job, Failure(job.name, job.seed, message)
 
 
-def _in_processes(jobs: Sequence[Job], processes: int) -> Iterator[tuple[Path, str | None]]:
+def _in_processes(jobs: Sequence[Job], processes: int) -> Iterator[tuple[Path, Failure | None]]:
     with parallel_config("loky", inner_max_num_threads=1):
         parallel = Parallel(processes, return_as="generator_unordered", batch_size=1)
         return parallel(map(delayed(_train_here), jobs))
 
 
-def _train_remotely(job: Job) -> bytes | str:
+def _train_remotely(job: Job) -> bytes | Failure:
     """The finished store's bytes, or why there is none. Workers need share no disk with the caller."""
     with TemporaryDirectory(prefix="lifelong-") as folder:
         store = Path(folder, job.store.name)
@@ -82,9 +84,9 @@ def run_on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[Outcome]:
             try:
                 result = future.result()
             except Exception as error:
-                result = f"Its worker failed with {type(error).__name__}: {error}"
+                result = job.failure(error)
             future.release()
             if isinstance(result, bytes):
                 with appearing_whole(job.store) as draft:
                     draft.write_bytes(result)
-            yield job, result if isinstance(result, str) else None
+            yield job, result if isinstance(result, Failure) else None

@@ -33,6 +33,7 @@ class Failure(NamedTuple):
     agent: str
     seed: int
     message: str
+    traceback: str = ""
 
 
 @dataclass(frozen=True)

@@ -31,20 +31,20 @@ def _lines(task: str, step: Json) -> Iterator[Line]:
     sensors = [f"{name} = {amount(value)}" for name, value in islice(step["observation"].items(), 2 * _SHOWN)]
     yield from (("   ".join(sensors[start : start + 2]), "dim") for start in range(0, len(sensors), 2))
     yield "", ""
-    if "action" not in step:
+    if "action" in step:
+        yield f"Action: {step['action']}, reward {amount(step['reward'])}", "bold"
+        best = sorted(step["q"], key=lambda action: -step["q"][action])[:_SHOWN]
+        for action in (action for action in step["q"] if action in best):
+            yield f"  {amount(step['q'][action]):>8}  {action}", "" if action == step["action"] else "dim"
+    else:
         yield "The episode is over.", ""
-        return
-    yield f"Action: {step['action']}, reward {amount(step['reward'])}", "bold"
-    best = sorted(step["q"], key=lambda action: -step["q"][action])[:_SHOWN]
-    for action in (action for action in step["q"] if action in best):
-        yield f"  {amount(step['q'][action]):>8}  {action}", "" if action == step["action"] else "dim"
     if focus := step["concepts"]:
         yield "", ""
-        yield f"{counted(len(focus), 'concept')} in focus", "bold"
+        yield f"{counted(len(focus), 'concept')} in focus{'' if 'action' in step else ' during the episode'}", "bold"
     for share in focus[:_SHOWN]:
         bar = "█" * round(_BAR * min(1, max(0, share["weight"])))
         yield f"{bar:·<{_BAR}} {share['weight']:4.0%}  #{share['id']} from {share['born_in']}", ""
-        yield f"  {', '.join(share['conditions'] or ())}", "dim"
+        yield f"  {', '.join(share['conditions'])}", "dim"
 
 
 def screen(task: str, moment: Moment) -> RenderableType:

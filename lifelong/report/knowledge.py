@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from lifelong.store import Store
@@ -11,8 +11,10 @@ from lifelong.text import printable
 
 MAX_CONCEPTS = 1_200
 """The most important concepts, shared out among the tasks that they were born in."""
+MAX_TASKS = 30
+"""Of more tasks, those with the most concepts."""
 MAX_NEIGHBOURS = 300
-"""Further concepts, to which those link."""
+"""Further concepts: abstract ones, and those to which the most important link."""
 MAX_ITEMS = 12
 """Conditions, actions, edges and lines of history for each concept."""
 
@@ -38,13 +40,15 @@ def read_knowledge(store: Store) -> Knowledge:
 
 def _sample(store: Store, counts: dict[str, int]) -> list[KnownConcept]:
     sample: list[KnownConcept] = []
-    for index, task in enumerate(sorted(counts, key=counts.__getitem__)):  # Small tasks leave room for large ones.
-        share = max(1, (MAX_CONCEPTS - len(sample)) // (len(counts) - index))
+    tasks = sorted(counts, key=counts.__getitem__)[-MAX_TASKS:]
+    for index, task in enumerate(tasks):  # Small tasks come first, and leave room for large ones.
+        share = (MAX_CONCEPTS - len(sample)) // (len(tasks) - index)
         sample += store.concepts(born_in=task, sort="importance", limit=share)
     shown = {known.concept.id for known in sample}
     by_importance = sorted(sample, key=lambda known: -known.concept.importance)
     targets = (edge.target for known in by_importance for edge in known.concept.edges if edge.target not in shown)
-    neighbours = list(islice(dict.fromkeys(targets), MAX_NEIGHBOURS))
+    abstract = [known.concept.id for known in store.concepts(kind="abstract", limit=MAX_NEIGHBOURS // 3)]
+    neighbours = list(islice(dict.fromkeys(chain(sorted(set(abstract) - shown), targets)), MAX_NEIGHBOURS))
     return sample + (store.concepts(ids=neighbours) if neighbours else [])
 
 

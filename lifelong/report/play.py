@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,8 +13,8 @@ from lifelong.agents.protocol import Explainer
 from lifelong.environment import Environment
 from lifelong.episodes import evaluation_seed
 from lifelong.errors import LifelongError
-from lifelong.graph import Share
 from lifelong.plugins import describe
+from lifelong.store import Store
 from lifelong.store.records import Json
 from lifelong.training.plan import check_seed
 
@@ -26,7 +26,7 @@ MAX_GIF_STEPS = 2_000
 
 class Moment(NamedTuple):
     step: Json
-    """As `play --json` lists it. When an episode has ended, its last moment has no `action`."""
+    """As `play --json` lists it. An episode's last moment has no `action`, and its concepts have their mean weight."""
     picture: Any
     """What the environment drew before the action: text, an RGB array, or None."""
 
@@ -39,22 +39,27 @@ def moments(
     if min(episodes, max_steps) < 1:
         raise LifelongError("The numbers of episodes and steps to play must be 1 or more.")
     policy = life.policy(task).inner
-    describe_concept = cache(lambda key: next(iter(life.concepts(ids=[key])), {}))
-    with _open(life, task, render_mode, say) as env:
+    known: dict[int, Json] = {}
+    with Store(life.path) as store, _open(life, task, render_mode, say) as env:
         env.activity, sensors = "play", [sensor.name for sensor in env.signature.sensors]
         for episode in range(episodes):
             percept, total, count, over = env.reset(evaluation_seed(seed, episode)), 0.0, 0, False
+            weights: defaultdict[int, float] = defaultdict(float)
             while True:
                 seen = dict(zip(sensors, percept.obs.tolist(), strict=True))
                 step: Json = {"episode": episode + 1, "step": count, "observation": seen, "return": total}
                 picture = _draw(env)
                 if over:
-                    yield Moment(step, picture)
+                    means = {concept: weight / count for concept, weight in weights.items()}
+                    yield Moment(step | {"concepts": _focus(means, store, known)}, picture)
                     break
                 if env.steps >= max_steps:
                     say(f"Stopped after {max_steps:,} steps. --max-steps allows more.")
                     return
                 why = policy.explain(percept) if isinstance(policy, Explainer) else None
+                focus = {share.concept: share.weight for share in why.focus} if why else {}
+                for concept, weight in focus.items():
+                    weights[concept] += weight
                 transition = env.step(percept, why.action if why else policy.act(percept))
                 policy.observe(transition)
                 percept, total, count = transition.after, total + transition.reward, count + 1
@@ -64,16 +69,18 @@ def moments(
                     "reward": transition.reward,
                     "return": total,
                     "q": why.q if why else {},
-                    "concepts": _focus(why.focus if why else (), describe_concept),
+                    "concepts": _focus(focus, store, known),
                 }
                 yield Moment(step, picture)
 
 
-def _focus(shares: tuple[Share, ...], concept: Callable[[int], Json]) -> list[Json]:
-    return [
-        {"id": s.concept, "weight": s.weight} | {key: concept(s.concept).get(key) for key in ("born_in", "conditions")}
-        for s in sorted(shares, key=lambda share: -share.weight)
-    ]
+def _focus(weights: dict[int, float], store: Store, known: dict[int, Json]) -> list[Json]:
+    """`known` remembers what has been read. A concept that a running trainer has just removed has no birth."""
+    if new := list(weights.keys() - known.keys()):
+        known |= dict.fromkeys(new, {"born_in": None, "conditions": []})
+        for concept, born_in, *_ in store.concepts(ids=new):
+            known[concept.id] = {"born_in": born_in, "conditions": list(map(str, concept.conditions))}
+    return [{"id": key, "weight": weights[key], **known[key]} for key in sorted(weights, key=lambda key: -weights[key])]
 
 
 def _open(life: Life, task: str, render_mode: str | None, say: Callable[[str], None]) -> Environment:

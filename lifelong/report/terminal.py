@@ -25,6 +25,8 @@ def life_report(study: Study, width: int) -> RenderableType:
     """The forgetting table and the metrics of one life."""
     agent = study.agents[0]
     shown = [name for name in LEARNING if name != "forward_transfer_difference" or agent.mean(name) is not None]
+    if len(agent.results.tasks) == 1:  # There is nothing to forget or to transfer to.
+        shown = ["average_performance"]
     costs = [name for name in COSTS if agent.mean(name) is not None]
     table = Table.grid(padding=(0, _GAP))
     for justify in ("left", "right", "left"):

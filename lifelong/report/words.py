@@ -3,8 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
+import numpy as np
+
 from lifelong.evaluation.measures import Measure
-from lifelong.evaluation.metrics import LEARNED
+from lifelong.evaluation.metrics import LEARNED, stage_effects
 from lifelong.evaluation.results import Results
 from lifelong.evaluation.study import Findings, Study
 from lifelong.report.formats import METRICS, amount, change, counted, score
@@ -50,15 +52,18 @@ def _headline_of_one(agent: Findings) -> str:
         return f"{who} trained on {counted(len(trained), 'task')} with no score range: see the returns."
     learned = sum(peak >= LEARNED for peak in peaks.values())
     if len(trained) == 1:
-        return f"{who} ends at a score of {score(agent.measures['average_performance'].by_task[trained[0]].mean)}."
+        column = agent.results.trained[0]
+        value, mean_return = agent.results.scores[:, -1, column].mean(), agent.results.returns[:, -1, column].mean()
+        return f"{who} ends at a return of {amount(mean_return)} on {trained[0]}, a score of {score(value)}."
     tasks = counted(len(peaks), "task" if len(peaks) == len(trained) else "scored task")
     if not learned:
         return f"{who} mastered none of its {tasks}, and ends at {score(agent.mean('average_performance'))} on average."
-    how_many = f"all {tasks}" if learned == len(peaks) > 1 else f"{learned} of {tasks}"
+    how_many = f"all {tasks}" if learned == len(peaks) > 2 else f"{learned} of {tasks}"
     if agent.mean("forgetting") is None:
-        return f"{who} learned {how_many}."
+        return f"{who} mastered {how_many}."
     lost = _beyond(agent.measures["forgetting"], +1)
-    return f"{who} learned {how_many} and " + (f"lost ground on {len(lost)}." if lost else "forgot none.")
+    kept = "lost ground only on the way" if _dips(agent.results) else "forgot none"
+    return f"{who} mastered {how_many} and {f'lost ground on {len(lost)}' if lost else kept}."
 
 
 def answer(agent: Findings) -> Answer:
@@ -73,8 +78,9 @@ def _peaks(results: Results) -> dict[str, float]:
     """Each scored task's best score at the end of one of its own stages."""
     peaks: dict[str, float] = {}
     for row, column in enumerate(results.trained, start=1):
-        if (task := results.tasks[column]) in results.scales:
-            peaks[task] = max(peaks.get(task, -float("inf")), float(results.scores[:, row, column].mean()))
+        task, value = results.tasks[column], float(results.scores[:, row, column].mean())
+        if not np.isnan(value):
+            peaks[task] = max(peaks.get(task, value), value)
     return peaks
 
 
@@ -97,7 +103,7 @@ def _learned(agent: Findings) -> str:
     if learned := [task for task, peak in peaks.items() if peak >= LEARNED]:
         parts.append(f"It reached a score of {LEARNED} or more on {listed(learned)}.")
     if short := [f"{task} ({score(peak)})" for task, peak in peaks.items() if peak < LEARNED]:
-        parts.append(f"Its best stayed below {LEARNED} on {listed(short)}.")
+        parts.append(f"Training left it below {LEARNED} on {listed(short)}.")
     if unscored := [f"{amount(final[task])} on {task}" for task in _trained(results) if task not in peaks]:
         parts.append(f"With no score range to judge by, it ends at a return of {listed(unscored)}.")
     return " ".join(parts) or "Nothing yet."
@@ -109,8 +115,18 @@ def _forgot(agent: Findings) -> str:
         return f"Not measured: {forgetting.overall.reason}."
     if lost := _beyond(forgetting, +1):
         return f"It fell from its best on {_changes({task: -value for task, value in lost.items()})}."
-    kept = f"No earlier task{' with a score' if forgetting.overall.reason else ''} fell by {NOTICEABLE} or more."
+    which = "earlier task with a score" if forgetting.overall.reason else "earlier task"
+    kept = f"No {which} ends {NOTICEABLE} or more below its best."
+    if dips := _dips(agent.results):
+        return f"{kept} On the way it lost ground on {_changes(dips)}."
     return kept if max(_peaks(agent.results).values()) >= 0.5 else f"{kept} It had learned little that it could lose."
+
+
+def _dips(results: Results) -> dict[str, float]:
+    """The worst that a stage did to each earlier task. A task that returns and is learned again hides this."""
+    on_earlier, _ = stage_effects(results.scores.mean(axis=0), results.trained)
+    worst = np.nan_to_num(on_earlier).min(axis=0)
+    return {task: float(fall) for task, fall in zip(results.tasks, worst, strict=True) if fall <= -NOTICEABLE}
 
 
 def _carried(agent: Findings) -> str:
@@ -123,7 +139,7 @@ def _carried(agent: Findings) -> str:
     if losses := _beyond(zero_shot, -1):
         parts.append(f"It came to {_changes(losses)} worse than untrained.")
     if not parts:
-        parts.append("Earlier tasks alone changed no later task's score.")
+        parts.append(f"Earlier tasks alone moved no later task by {NOTICEABLE} or more.")
     if faster := _beyond(forward, +1):
         parts.append(f"It learned {_changes(faster)} faster than from scratch.")
     if slower := _beyond(forward, -1):
@@ -165,7 +181,7 @@ def _automatic(study: Study) -> list[str]:
     notes = []
     apart = [agent.name for agent in study.agents if agent.results.first.life.agent in _APART_BY_LABEL]
     if history.life.labels and apart:
-        notes.append(f"With labels, each task has its own parameters in {listed(apart)}: zero forgetting is automatic.")
+        notes.append(f"Labels give each task its own parameters in {listed(apart)}, so zero forgetting is automatic.")
     sensors = [sensor.name for task in trained for sensor in history.tasks[task].signature.sensors]
     if len(sensors) == len(set(sensors)):
         notes.append("The tasks share no sensor, so zero forgetting is automatic for an agent that keeps them apart.")

@@ -128,6 +128,7 @@ def test_a_job_that_raises_or_kills_its_process_loses_no_other(workdir):
     assert found["details"]["fragile:Fragile"]["seeds"] == [0, 3]
     raised, died = found["failures"]
     assert (raised["seed"], raised["message"]) == (1, "RuntimeError: unlucky")
+    assert "fragile.py" in raised["traceback"]
     assert died["seed"] == 2 and "process died" in died["message"]
 
 

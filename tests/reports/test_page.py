@@ -64,7 +64,7 @@ def test_a_reader_clicks_through_concepts_with_awkward_names(tmp_path):
         all("#search")[0].dispatchEvent(new Event("input"));
         found.matches = all("#map .node:not(.faded)").map((node) => node.dataset.id).sort();""",
     )
-    assert found["headline"] == "The concept agent learned 1 of 3 tasks and lost ground on 2."
+    assert found["headline"] == "The concept agent mastered 1 of 3 tasks and lost ground on 2."
     assert found["sections"] == ["scores", "curves", "metrics", "growth", "sharing", "concepts", "rules", "repeat"]
     assert found["rows"] == list(map(printable, AWKWARD))
     assert found["injected"] == 0

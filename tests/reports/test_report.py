@@ -29,7 +29,7 @@ def test_the_table_shows_returns_beside_scores(cli):
     assert "untrained 0.10 (10) 0.10 (10) 0.10 (10) 1 a 0.80*(80) 0.30 (30) 0.10 (10)" in text
     assert "3 c 0.50↓(50) 0.60↓(60) 1.00*(100)" in text
     assert "Forgetting 0.25" in text
-    assert "The concept agent learned 1 of 3 tasks and lost ground on 2." in text
+    assert "The concept agent mastered 1 of 3 tasks and lost ground on 2." in text
     assert "--references" in text
 
 
@@ -47,6 +47,14 @@ def test_it_says_what_the_agent_was_told_and_when_zero_forgetting_is_automatic(c
     text = words(cli("report").out)
     assert told in text
     assert automatic in text if automatic else "automatic" not in text
+
+
+def test_learning_a_task_again_does_not_hide_that_it_was_lost(cli, workdir):
+    make_store("lifelong.db", [[0, 0], [1, 0], [0.2, 1], [1, 1]], "ab", "aba")
+    found = cli("report", "--json", "--html", "page.html").json
+    assert found["metrics"]["forgetting"] == 0
+    assert found["headline"].endswith("mastered 2 of 2 tasks and lost ground only on the way.")
+    assert "On the way it lost ground on a (-0.80)." in (workdir / "page.html").read_text("utf-8")
 
 
 def test_fifty_stages_fit_eighty_columns_with_no_cell_cut(cli):

@@ -2,7 +2,7 @@
 (() => {
   const { concepts, totals, colours } = JSON.parse(document.getElementById("graph").textContent);
   const [map, card, search, legend] = ["map", "card", "search", "legend"].map((id) => document.getElementById(id));
-  const WIDTH = 660, GOLDEN_ANGLE = 2.399963, MAX_FAINT_EDGES = 400, MAX_NEIGHBOURS = 12;
+  const WIDTH = 660, GOLDEN_ANGLE = 2.399963, MAX_FAINT_EDGES = 400, MAX_NEIGHBOURS = 8, MAX_LEGEND = 12;
   const SVG_TAGS = new Set(["svg", "g", "circle", "path", "text", "title"]);
   // The best action decides both colour and shape, so that neither is needed alone.
   const SHAPES = [
@@ -27,10 +27,11 @@
     if (!pools.has(concept.task)) pools.set(concept.task, { members: [] });
     pools.get(concept.task).members.push(concept);
     for (const [id, kind] of concept.edges) {
-      concept.links.push({ other: byId.get(id), label: kind + " →" });
-      byId.get(id).links.push({ other: concept, label: "← " + kind });
+      concept.links.push({ other: byId.get(id), kind, side: 1 });
+      byId.get(id).links.push({ other: concept, kind, side: -1 });
     }
   }
+  for (const [task, pool] of pools) if (!pool.members.length) pools.delete(task);
   for (const pool of pools.values()) pool.actions = [...new Set(pool.members.flatMap((c) => c.q.map(([action]) => action)))].sort();
   const styleOf = (task, action) => Math.max(0, pools.get(task).actions.indexOf(action));
 
@@ -82,11 +83,13 @@
     map.append(backdrop, nodes, lit);
   }
 
+  // Edges come in from the left and go out to the right.
   function neighbourhood(concept) {
-    const links = concept.links.slice(0, MAX_NEIGHBOURS), rows = Math.ceil(links.length / 2), middle = rows * 17;
+    const sides = [-1, 1].map((side) => concept.links.filter((link) => link.side === side).slice(0, MAX_NEIGHBOURS));
+    const rows = Math.max(...sides.map((links) => links.length)), middle = rows * 17;
     const picture = make("svg", { viewBox: `0 0 330 ${rows * 34}` });
-    links.forEach(({ other, label }, index) => {
-      const side = index % 2 ? -1 : 1, x = 165 + side * 62, y = 17 + 34 * Math.floor(index / 2);
+    sides.forEach((links) => links.forEach(({ other, kind, side }, index) => {
+      const x = 165 + side * 62, y = middle + 34 * (index - (links.length - 1) / 2);
       const element = node(other, x, y, 9);
       element.setAttribute("tabindex", 0);
       element.addEventListener("keydown", (event) => event.key === "Enter" && choose(other));
@@ -94,11 +97,11 @@
         make("path", { class: "edge lit", d: `M165 ${middle}C${165 + side * 30} ${middle} ${x - side * 30} ${y} ${x} ${y}` }),
         element,
         make("text", { x: x + side * 56, y: y - 1 }, `#${other.id}`),
-        make("text", { class: "quiet", x: x + side * 56, y: y + 11 }, label),
+        make("text", { class: "quiet", x: x + side * 56, y: y + 11 }, kind),
       );
-    });
+    }));
     picture.append(mark(styleOf(concept.task, bestAction(concept)), 165, middle, 11));
-    return picture;
+    return part("Edges, from left to right", rows ? [picture] : [], concept.links.length - sides.flat().length);
   }
 
   function values(concept) {
@@ -119,8 +122,8 @@
     chosen?.node.classList.remove("chosen");
     (chosen = concept).node.classList.add("chosen");
     lit.replaceChildren(...concept.links.slice(0, MAX_FAINT_EDGES).map(({ other }) => edge(concept, other, "edge lit")));
-    const { actions } = pools.get(concept.task), { conditions, q, links, history, totals } = concept;
-    legend.replaceChildren(`Best action in ${concept.task}:`, ...actions.slice(0, MAX_NEIGHBOURS).flatMap(
+    const { actions } = pools.get(concept.task), { conditions, q, history, totals } = concept;
+    legend.replaceChildren(`Best action in ${concept.task}:`, ...actions.slice(0, MAX_LEGEND).flatMap(
       (action, style) => [make("svg", { viewBox: "-1.3 -1.3 2.6 2.6" }, mark(style, 0, 0, 1)), action]));
     const surprise = concept.surprise === null ? "" : `, from a surprise of ${amount(concept.surprise)}`;
     card.replaceChildren(
@@ -129,7 +132,7 @@
       make("p", {}, "Born in ", make("b", {}, concept.task), ` at stage ${concept.stage}, step ${amount(concept.step)}${surprise}.`),
       ...part("When", conditions.map((text) => make("p", {}, make("code", {}, text))), totals.conditions - conditions.length),
       ...part("It expects a return of", q.length ? [values(concept)] : [], totals.q - q.length),
-      ...part("Edges", links.length ? [neighbourhood(concept)] : [], links.length - MAX_NEIGHBOURS),
+      ...neighbourhood(concept),
       ...part("History", history.map(([task, events]) => make("p", {}, make("b", {}, task), ": " + events.join(", "))), totals.history - history.length),
     );
   }
