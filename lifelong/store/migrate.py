@@ -1,6 +1,7 @@
 """Makes and upgrades the schema. Alembic is imported only when it has work to do."""
 
 import sqlite3
+import threading
 from collections.abc import Callable
 from contextlib import closing
 from functools import cache
@@ -14,6 +15,8 @@ from lifelong.store.connections import APPLICATION_ID, beside, connect, copy, en
 from lifelong.store.statements import Damage
 
 FOLDER = data_folder("migrations")
+_ALEMBIC = threading.Lock()
+"""Alembic keeps its context in module globals, so threads take turns."""
 
 
 def revisions() -> list[str]:
@@ -64,6 +67,7 @@ def _run_revisions(connection: Connection) -> None:
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
-    command.upgrade(config, "head")
+    with _ALEMBIC:
+        command.upgrade(config, "head")
     if orphan := connection.exec_driver_sql("PRAGMA foreign_key_check").first():
         raise Damage(f"upgrading it would leave rows of {orphan[0]} without their parent")

@@ -4,13 +4,15 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from store_support import assert_same, files, live_three_stages, progress
+from store_support import LIFE, assert_same, files, live_three_stages, progress
 
 from lifelong.errors import LifelongError
+from lifelong.snapshot import Snapshot
 from lifelong.store import Store, Writer, connections, migrate, schema
 
 # Rebuilding `versions` would delete all its children if foreign keys were on.
@@ -54,6 +56,16 @@ def add_revision(tmp_path_factory, monkeypatch):
 def test_the_migrations_agree_with_the_models(old):
     with connections.engine(lambda: connections.connect(old[0])).connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+
+
+def test_threads_can_create_stores_at_once(tmp_path, add_revision):
+    def create(name):
+        with Writer.create(tmp_path / name, LIFE, Snapshot(), {}) as writer:
+            return writer.life()
+
+    add_revision()
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(create, "abcd")) == [LIFE] * 4
 
 
 def test_a_reader_migrates_a_temporary_copy(old, add_revision):
