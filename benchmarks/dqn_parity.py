@@ -93,7 +93,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, help="stop early; the schedules stay the Zoo's")
     parser.add_argument("--env", action="append", choices=zoo.RECIPES["dqn"], help="default: CartPole and Acrobot")
     options = parser.parse_args()
-    ours("CartPole-v1", 2000, 0)  # Compiles the kernels before anything is timed.
+    DQN.warm_up(lambda: None)
     print("| Task | Steps | DQN | Mean of the tests | Best test | Last test | Steps a CPU second |")
     print("|---|---|---|---|---|---|---|")
     for env_id in options.env or ["CartPole-v1", "Acrobot-v1"]:

@@ -1,9 +1,5 @@
-"""Online against cached cascade-correlation on Tic-Tac-Toe: figures 1 and 2 of Gendron-Bellemare (2006).
+"""Online against cached cascade-correlation on Tic-Tac-Toe: figures 1 and 2 of Gendron-Bellemare (2006)."""
 
-python -m benchmarks.papers.tictactoe OUT
-"""
-
-import sys
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -78,9 +74,7 @@ def summary(curves: Floats) -> dict[str, Floats]:
         "Wins against random, first 1,000 games (%)": during(curves, 0, 1000)[:, 0],
         "Change in those wins at game 3,000 (points)": (during(curves, 3000, 4000) - during(curves, 2000, 3000))[:, 0],
         "Change in those wins at game 6,000 (points)": (during(curves, 6000, 7000) - during(curves, 5000, 6000))[:, 0],
-        "Those wins in games 8,000 to 9,000 less 5,000 to 6,000": (
-            during(curves, 8000, 9000) - during(curves, 5000, 6000)
-        )[:, 0],
+        "Their change over the minimax stage (points)": (during(curves, 8000, 9000) - during(curves, 5000, 6000))[:, 0],
         "Their mean swing between tests (points)": np.abs(np.diff(curves[:, 10:, 0])).mean(1),
         "Ties against minimax, games 6,000 to 9,000 (%)": during(curves, 6000, 9000)[:, 2],
         **{f"{measure}, last 500 games": end[:, column] for column, measure in enumerate(MEASURES[:3])},
@@ -121,15 +115,9 @@ def plot(results: dict[tuple[str, str], Floats]) -> Figure:
 
 
 def main(out: Path) -> None:
-    """Print the table, and write it and the figure into `out`."""
+    """Print the table, and draw the figure into `out`."""
     pairs = [(name, regimen) for regimen in REGIMENS for name in AGENTS]
     runs = Parallel(n_jobs=-1)(delayed(run)(*pair, seed) for pair in pairs for seed in SEEDS)
     results = dict(zip(pairs, np.split(np.array(runs), len(pairs)), strict=True))
-    out.mkdir(parents=True, exist_ok=True)
     plot(results).savefig(out / "tictactoe.png", dpi=90)
-    (out / "tictactoe.md").write_text(table(results) + "\n", encoding="utf-8")
     print(table(results))
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))

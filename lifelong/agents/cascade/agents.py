@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,6 +14,7 @@ from lifelong.agents.cascade.settings import CachedSettings, CascadeSettings
 from lifelong.agents.parts.layout import Layout
 from lifelong.agents.parts.policy import Greedy, in_slots
 from lifelong.agents.parts.qlearning import Values, greedy_action, linear_schedule, random_action
+from lifelong.agents.parts.warmup import dry_run
 from lifelong.percepts import Floats, Ints, Percept, Signature, Transition
 from lifelong.snapshot import Snapshot
 
@@ -74,6 +75,10 @@ class CascadeAgent(ABC):
         self._view = -1
         self._steps = 0
         """Since the label or the signature last changed."""
+
+    @classmethod
+    def warm_up(cls, notify: Callable[[], None]) -> None:
+        dry_run(cls, cls.Settings(patterns=2), notify)
 
     def begin_episode(self, signature: Signature, label: str | None, settings: Any) -> None:
         if not self._layout.views:

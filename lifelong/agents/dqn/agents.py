@@ -1,5 +1,6 @@
 """The DQN agents. They differ in their kind of learner, and in whether tasks share one."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from lifelong.agents.dqn.learner import ConsolidatingLearner, Learner, RehearsingLearner, joined
 from lifelong.agents.dqn.settings import DQNSettings, EWCSettings, ReplaySettings
 from lifelong.agents.parts.policy import Greedy
+from lifelong.agents.parts.warmup import dry_run
 from lifelong.percepts import Percept, Signature, Transition
 from lifelong.snapshot import Snapshot
 
@@ -25,6 +27,10 @@ class DQN:
         self._rng = np.random.default_rng(seed)
         self._step = 0
         self.learners: dict[str | None, Learner] = {}
+
+    @classmethod
+    def warm_up(cls, notify: Callable[[], None]) -> None:
+        dry_run(cls, cls.Settings(warmup_steps=0, lookahead_steps=1, prioritised=True), notify)
 
     def begin_episode(self, signature: Signature, label: str | None, settings: DQNSettings) -> None:
         key, label = self._route(label)
@@ -71,7 +77,7 @@ class DQN:
 
 
 class ReplayDQN(DQN):
-    """One network that rehearses a reservoir of its whole life. It needs no labels."""
+    """One network that rehearses samples of its whole life. It needs no labels."""
 
     Settings = ReplaySettings
     _kind = RehearsingLearner

@@ -92,6 +92,7 @@ class Learner:
             "layout": self.layout.state(),
             "sizes": list(self.networks["online"].sizes),
             "heads": self.heads,
+            "memories": list(self.memories),
             "view": self.view,
             "steps": list(self.steps),
             "updates": int(self._updates),
@@ -108,7 +109,7 @@ class Learner:
         for key, network in self.networks.items():
             network.flat.numpy()[:] = snapshot.arrays[f"{name}.{key}"]
         self._updates.fill_(values["updates"])
-        self.memories = {key: Replay.restored(snapshot, f"{name}.{key}") for key in self.memories}
+        self.memories = {key: Replay.restored(snapshot, f"{name}.{key}") for key in values["memories"]}
 
     def _with_head(self, signature: Signature, label: str | None) -> Signature:
         """With `heads`, a labelled task's actions get names, and so outputs, of their own."""
@@ -124,8 +125,10 @@ class Learner:
             steps, reward = len(pending), sum(each.reward * discount**ahead for ahead, each in enumerate(pending))
             first = pending.pop(0)
             stretch = Transition(first.before, first.action, reward, last.after, last.terminated, last.truncated)
-            for memory in self.memories.values():
-                memory.add(life_step - steps + 1, self.view, stretch, discount**steps, self.rng)
+            self._store(life_step - steps + 1, stretch, discount**steps)
+
+    def _store(self, life_step: int, transition: Transition, discount: float) -> None:
+        self.memories["recent"].add(life_step, self.view, transition, discount, self.rng)
 
     def _update(self) -> None:
         """One step of Adam on the mean Huber loss, or half the squared error, of a drawn batch."""
@@ -185,22 +188,26 @@ class Learner:
 
 
 class RehearsingLearner(Learner):
-    """Fills each batch up from an even sample of its whole life (Isele and Cosgun 2018; Rolnick et al. 2019).
+    """Fills each batch up from an even sample of its past (Isele and Cosgun 2018; Rolnick et al. 2019).
 
-    A task that comes back goes on with its schedules, as it has been rehearsed meanwhile.
+    Each task that it can tell apart has a reservoir, and all are rehearsed equally often, so that a long task does not
+    crowd out a short one. A task that comes back goes on with its schedules, as it has been rehearsed meanwhile.
     """
 
-    def __init__(self, settings: Any, rng: np.random.Generator) -> None:
-        super().__init__(settings, rng)
-        self.memories["reservoir"] = Replay(settings.reservoir, reservoir=True)
+    def _store(self, life_step: int, transition: Transition, discount: float) -> None:
+        super()._store(life_step, transition, discount)
+        self.memories[f"reservoir{self.view}"].add(life_step, self.view, transition, discount, self.rng)
 
     def _draw(self) -> Batch:
         recent = super()._draw()
-        rehearsed = self.memories["reservoir"].sample(self.settings.rehearsal_size, self.layout, self.rng)
+        reservoir = self.memories[f"reservoir{int(self.rng.random() * len(self.steps))}"]
+        if not len(reservoir):
+            return recent
+        rehearsed = reservoir.sample(self.settings.rehearsal_size, self.layout, self.rng)
         return Batch._make(np.concatenate([recent[field], rehearsed[field]]) for field in range(len(recent)))
 
     def _switch(self, view: int, settings: Any) -> None:
-        pass
+        self.memories.setdefault(f"reservoir{view}", Replay(settings.reservoir, reservoir=True))
 
 
 class ConsolidatingLearner(Learner):
