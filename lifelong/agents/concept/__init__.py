@@ -1,0 +1,5 @@
+"""The `concept` agent. docs/algorithm.md explains it."""
+
+from lifelong.agents.concept.agent import ConceptAgent
+
+__all__ = ["ConceptAgent"]

@@ -1,0 +1,77 @@
+"""Decides when to leave the best known way: for a few random steps, or for an episode in search of the unknown."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lifelong.percepts import Bools, Transition
+
+_WHIMS = 0.15
+_WHIM_HALF_LIFE = 5_000
+_LONGEST_WHIM = 8
+_PATIENCE = 3
+_SEARCH_SHARE = 0.1
+_ENDLESS_SEARCH_SHARE = 0.4
+
+
+@dataclass
+class Curiosity:
+    """All fields are JSON values."""
+
+    only_reward: float | None = None
+    flat: bool = True
+    """Whether nothing so far tells a good action from a bad one."""
+    has_terminated: bool = False
+    best_return: float | None = None
+    stale_episodes: int = 0
+    """Episodes since the best return was last beaten."""
+    steps: int = 0
+    searched_steps: int = 0
+    searching: bool = True
+    episode_return: float = 0.0
+    whim: int = 0
+    whim_steps: int = 0
+
+    def random_action(self, mask: Bools, rng: np.random.Generator, lost: bool, restraint: float) -> int | None:
+        """Now and then, or always when `lost`, a random action, held for a heavy-tailed number of steps."""
+        if self.whim_steps and mask[self.whim]:
+            self.whim_steps -= 1
+            return self.whim
+        if lost or rng.random() * (1 + self.steps / _WHIM_HALF_LIFE) < _WHIMS * restraint:
+            allowed = np.flatnonzero(mask)
+            self.whim = int(allowed[int(rng.random() * len(allowed))])
+            self.whim_steps = min(int(rng.zipf(2)), _LONGEST_WHIM) - 1
+            return self.whim
+        self.whim_steps = 0
+        return None
+
+    def notice(self, transition: Transition) -> bool:
+        """Take in a step, and say whether it was the first to matter."""
+        self.steps += 1
+        self.searched_steps += self.searching and not self.flat
+        self.episode_return += transition.reward
+        first = False
+        if self.flat:
+            if self.only_reward is None:
+                self.only_reward = transition.reward
+            if transition.reward != self.only_reward or (transition.terminated and transition.reward != 0):
+                self.flat, self.searching, first = False, False, True
+        if transition.terminated or transition.truncated:
+            self.has_terminated |= transition.terminated
+            self.end_episode()
+        return first
+
+    def end_episode(self) -> None:
+        if self.best_return is None or self.episode_return > self.best_return:
+            self.best_return, self.stale_episodes = self.episode_return, 0
+        elif not self.searching:
+            self.stale_episodes += 1
+        share = _SEARCH_SHARE if self.has_terminated else _ENDLESS_SEARCH_SHARE
+        stalled = self.stale_episodes >= (_PATIENCE if self.has_terminated else 0)
+        self.searching = self.flat or (stalled and self.searched_steps < share * self.steps)
+        self.episode_return, self.whim_steps = 0.0, 0
+
+    @property
+    def may_search(self) -> bool:
+        """Whether a search is under way or may soon be."""
+        return self.searching or not self.has_terminated or (_SEARCH_SHARE > 0 and self.stale_episodes >= _PATIENCE - 1)

@@ -1,0 +1,135 @@
+"""Learns one world: explores it, remembers it, and now and then consolidates the memory into concepts."""
+
+import numpy as np
+
+from lifelong.agents.concept.abstraction import with_abstractions
+from lifelong.agents.concept.critic import Critic, Estimate, Verdict
+from lifelong.agents.concept.curiosity import Curiosity
+from lifelong.agents.concept.exact import Exact
+from lifelong.agents.concept.growth import Gardener, Lesson
+from lifelong.agents.concept.knowledge import NO_CONCEPT, Knowledge, best_allowed
+from lifelong.agents.concept.ledger import Ledger
+from lifelong.agents.concept.memory import Memory, Moments
+from lifelong.agents.concept.senses import Attention, Features, sample_of
+from lifelong.agents.concept.settings import ConceptSettings
+from lifelong.agents.concept.smooth import Smooth
+from lifelong.agents.concept.table import Table, repetition
+from lifelong.agents.parts.threads import one_thread
+from lifelong.percepts import Floats, Percept, Signature, Transition
+
+_FIRST_CONSOLIDATION = 10
+_CRITIC_GROWTH = 0.12
+_FEWEST_CRITIC_STEPS = 25
+_TABLE_GROWTH = 0.025
+_REPETITION = 0.3
+_SEARCH_DISCOUNT = 0.95
+_FIRST_RIDGE = 0.1
+_LESSON = 2_000
+_TABLE_WHIMS = 0.2
+
+
+class Learner:
+    def __init__(self, signature: Signature, ledger: Ledger, rng: np.random.Generator) -> None:
+        self.signature, self.ledger, self.rng = signature, ledger, rng
+        self.knowledge = Knowledge(signature)
+        self.memory = Memory(signature)
+        self.curiosity = Curiosity()
+        self.features = Features(signature)
+        self.attention = Attention(self.features)
+        self.estimate: Estimate | None = None
+        """The critic's last word, from which the next consolidation starts."""
+        self.lure: Estimate | None = None
+        """The values of novelty, which lead a search."""
+        self.table: Table | None = None
+        self.due = self.critic_due = _FIRST_CONSOLIDATION
+        """The counts of steps at which the next consolidation, and the next with the critic, take place."""
+        self._generalises = len(signature.sensors) > 1 or not self.features.categorical.all()
+
+    def act(self, percept: Percept) -> int:
+        q, leader = self.knowledge.answer(percept.obs)
+        lost, table = leader == NO_CONCEPT, self.table
+        whim = self.curiosity.random_action(percept.mask, self.rng, lost, 1 if table is None else _TABLE_WHIMS)
+        if whim is not None:
+            return whim
+        self.ledger.touch("used", (leader,))
+        if table is not None and (hopes := table.hopeful(percept)) is not None:
+            q = hopes + table.outlook.tolerance * 1e-3 * self.rng.random(len(hopes))
+        elif self.curiosity.searching and self.lure is not None:
+            q = self.lure(self.features(percept.obs[None]))[0, 1:]
+        return best_allowed(q, percept.mask)
+
+    def learn(self, step: int, transition: Transition, settings: ConceptSettings) -> None:
+        """`step` is the transition's life step."""
+        self.memory.add(step, transition)
+        if self.table is not None:
+            self.table.learn(self.memory, self.knowledge.smooth_q)
+        if self.curiosity.notice(transition) and self.curiosity.steps > _FIRST_CONSOLIDATION:
+            self.due = self.critic_due = 0
+        if self.curiosity.steps >= self.due:
+            with one_thread():
+                self.consolidate(settings)
+
+    def consolidate(self, settings: ConceptSettings) -> None:
+        steps, old = self.curiosity.steps, self.knowledge
+        if self.memory.thin(settings.memory):
+            self.table = None
+        moments, pace = self.memory.moments, min(steps, 2 * settings.memory)
+        repeated, closed = repetition(moments)
+        tabular = repeated > _REPETITION or not self._generalises
+        smooth, exact = old.smooth, Exact.empty(self.signature)
+        if not self._generalises or closed:
+            self._remove(smooth.ids.tolist(), "exact concepts cover all that is seen")
+            smooth, self.estimate, self.lure = Smooth.empty(self.signature), None, None
+        elif steps >= self.critic_due or not len(smooth.ids):
+            smooth = self._reconsider(moments, settings.discount, tabular)
+            self.critic_due = steps + max(_FEWEST_CRITIC_STEPS, int(_CRITIC_GROWTH * pace))
+        self.due = self.critic_due
+        if tabular:
+            self.table = self.table or Table(len(self.signature.actions))
+            faith = (1 - repeated) / repeated if len(smooth.ids) else 0.0
+            prior = Knowledge(self.signature, smooth).smooth_q
+            exact = self.table.plan(self.memory, prior, faith, settings.discount, old.exact, self.ledger)
+            self.due = steps + max(_FIRST_CONSOLIDATION, int(_TABLE_GROWTH * pace))
+        else:
+            self._remove(old.exact.ids.tolist(), "observations no longer repeat")
+            self.table = None
+        self.knowledge = with_abstractions(Knowledge(self.signature, smooth, exact), old, moments, steps, self.ledger)
+
+    def _remove(self, concepts: list[int], why: str) -> None:
+        for concept in concepts:
+            self.ledger.record(concept, "removed", note=why)
+
+    def _reconsider(self, moments: Moments, discount: float, tabular: bool) -> Smooth:
+        """Judge all experience afresh, and fit the smooth concepts to the verdict."""
+        features, acted, curiosity = self.features(moments.obs), moments.acted, self.curiosity
+        lens = self.attention.lens(moments, features)
+        prior = self._recall(self.estimate, features)
+        surprise = np.abs(moments.reward + discount * ~moments.terminated * np.roll(prior[:, 0], -1) - prior[:, 0])
+        critic = Critic(moments, features, lens, surprise, self.rng)
+        if curiosity.flat:
+            values = prior + np.append(moments.reward[0] / (1 - discount), np.zeros(len(self.signature.actions)))
+        else:
+            verdict = self._judge(critic, moments.reward, discount, self.estimate, prior, steady=True)
+            self.estimate, values = verdict.estimate, verdict.values
+            self.attention.learn(lens, critic.slopes(self.estimate))
+            sample = sample_of(acted, 2 * _LESSON)
+            self.attention.review(features[sample], moments.action[sample], verdict.errors[sample])
+        if curiosity.may_search and not tabular:
+            hope = self._recall(self.lure, features)
+            self.lure = self._judge(critic, critic.novelty(), _SEARCH_DISCOUNT, self.lure, hope, steady=False).estimate
+        rows = sample_of(acted, _LESSON)
+        mask, advantages = moments.mask[rows], values[rows, 1:]
+        q = values[rows, :1] + advantages - np.max(advantages, 1, where=mask, initial=-np.inf, keepdims=True)
+        lesson = Lesson(moments.obs[rows], mask, q, self.attention.sensor_weights(lens))
+        return Gardener(lesson, self.signature, self.ledger, self.rng).tend(
+            self.knowledge.smooth, int(2 * np.sqrt(len(acted)))
+        )
+
+    def _recall(self, estimate: Estimate | None, features: Floats) -> Floats:
+        return np.zeros((len(features), 1 + len(self.signature.actions))) if estimate is None else estimate(features)
+
+    @staticmethod
+    def _judge(
+        critic: Critic, rewards: Floats, discount: float, last: Estimate | None, prior: Floats, steady: bool
+    ) -> Verdict:
+        return critic.judge(rewards, discount, prior, _FIRST_RIDGE if last is None else last.ridge, steady)
