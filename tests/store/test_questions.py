@@ -8,7 +8,7 @@ from store_support import concept, files, live_three_stages, progress, snapshot
 
 from lifelong.errors import LifelongError
 from lifelong.graph import Condition
-from lifelong.store import Link, Service, Store, user_sql
+from lifelong.store import Link, Service, Store, Writer, user_sql
 
 DOCS = Path(__file__).parents[2] / "docs" / "store.md"
 
@@ -131,6 +131,17 @@ def test_a_query_can_only_read(store, tmp_path):
         with pytest.raises(LifelongError, match="can only read"):
             store.sql(query)
     assert files(tmp_path) == before
+
+
+def test_an_error_that_is_kept_holds_no_lock(store, monkeypatch):
+    """A notebook keeps the last traceback, and with it a cursor that was stopped halfway."""
+    monkeypatch.setattr(user_sql, "MAX_ROWS", 1)
+    monkeypatch.setattr("lifelong.store.connections.BUSY_SECONDS", 0)
+    with pytest.raises(LifelongError) as kept:
+        store.sql("SELECT * FROM events")
+    with Writer(store.path) as writer:
+        assert writer.rollback(1).id == 1
+    assert "rows" in str(kept.value)
 
 
 def test_a_wrong_or_endless_query_gets_one_message(store, monkeypatch):
