@@ -287,7 +287,7 @@ SELECT s.task, r.key AS position, json_extract(r.value, '$[0]') AS text, json_ex
 FROM life JOIN rule_sets s USING (checkpoint), json_each(s.rules) r;
 
 CREATE VIEW experience AS
-SELECT c.name, c.stage, s.task, sum(c.length) AS transitions
+SELECT c.name, c.stage, s.task, sum(c.length) AS row_count
 FROM life JOIN chunks c USING (checkpoint) LEFT JOIN stages s ON s.stage = c.stage
 WHERE c.kind = 'experience'
 GROUP BY c.name, c.stage

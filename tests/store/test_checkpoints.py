@@ -76,7 +76,7 @@ def test_large_arrays_and_sparse_experience_come_back(writer):
     state = Snapshot(arrays={"weights": rng.random((300, 301)).T}, experience={"replay": table})
     writer.save(state, [], progress("b", 20_000))
     assert_same(writer.load(), state)
-    by_task = writer.sql("SELECT task, transitions FROM experience").rows
+    by_task = writer.sql("SELECT task, row_count FROM experience").rows
     assert by_task == [("a", (steps < 30_000).sum()), ("b", (steps >= 30_000).sum())]
 
 
