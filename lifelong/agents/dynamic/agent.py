@@ -1,6 +1,6 @@
 """The Dynamic agent's learning rule: grow a node where surprised, and elsewhere backpropagate and abstract."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from lifelong.agents.dynamic.track import Track
 from lifelong.agents.parts.layout import Layout, Singles
 from lifelong.agents.parts.qlearning import greedy_action, linear_schedule, random_action, td_targets
 from lifelong.agents.parts.replay import Batch, Replay
+from lifelong.agents.parts.warmup import dry_run
 from lifelong.errors import LifelongError
 from lifelong.graph import Event
 from lifelong.percepts import Bools, Ints, Percept, Signature, Transition
@@ -42,6 +43,10 @@ class Dynamic:
         self.tracks: dict[tuple[Signature, str | None], Track] = {}
         self.journal = Journal()
         self.steps = 0
+
+    @classmethod
+    def warm_up(cls, notify: Callable[[], None]) -> None:
+        dry_run(cls, DynamicSettings(batch_size=2), notify)
 
     def begin_episode(self, signature: Signature, label: str | None, settings: DynamicSettings) -> None:
         if (signature, label) not in self.tracks:

@@ -1,14 +1,14 @@
 """Which node a surprise asks for, and whether the network has it already (thesis sections 2.4.3 and 3.2)."""
 
 import numpy as np
-from numba import njit
 
 from lifelong.agents.dynamic.network import CATEGORY, CONCEPT, NUMBER, UNUSED
+from lifelong.agents.parts.compiled import kernel
 from lifelong.agents.parts.layout import Singles
 from lifelong.percepts import Bools, Ints
 
 
-@njit(cache=True)
+@kernel
 def find_twin(
     kind: Ints, source: Ints, centre: Singles, kinds: Ints, sources: Ints, centres: Singles, within: float, but: int
 ) -> int:
@@ -39,7 +39,7 @@ def find_twin(
     return -1
 
 
-@njit(cache=True)
+@kernel
 def propose(
     inputs: Singles, ranks: Singles, ids: Ints, covers: Bools, sensors: Ints, sensor_kinds: Ints, limit: int
 ) -> tuple[Ints, Ints, Singles]:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from lifelong.agents.parts.compiled import kernel
 from lifelong.agents.parts.layout import Singles
 from lifelong.percepts import Bools, Ints
 
@@ -150,7 +150,7 @@ class Network:
             setattr(self, name, getattr(self, name).take(nodes, axis=-1))
 
 
-@njit(cache=True)
+@kernel
 def _with_ancestors(chosen: Bools, links: Ints) -> Bools:
     for link in range(len(links) - 1, -1, -1):
         chosen[links[link, 2]] |= chosen[links[link, 1]]

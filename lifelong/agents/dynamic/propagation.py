@@ -8,10 +8,10 @@ loop over them runs as vector instructions.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from lifelong.agents.dynamic.network import CONCEPT, NUMBER, UNUSED, Network
 from lifelong.agents.dynamic.settings import MIN_WIDTH
+from lifelong.agents.parts.compiled import kernel
 from lifelong.agents.parts.layout import Singles
 from lifelong.agents.parts.qlearning import Values
 from lifelong.percepts import Bools, Ints
@@ -24,8 +24,6 @@ MAX_GRADIENT = np.float32(1e18)
 """Its square still fits float32."""
 ADAM_MEAN_DECAY, ADAM_SQUARE_DECAY, ADAM_EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
 _ZERO, _ONE, _TINY = np.float32(0), np.float32(1), np.float32(1e-30)
-
-_kernel = njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 
 
 class Attention(NamedTuple):
@@ -105,7 +103,7 @@ def descend(network: Network, slope: Singles, nodes: Bools, learning_rate: float
     np.maximum(network.parameters.width, MIN_WIDTH, out=network.parameters.width)
 
 
-@_kernel
+@kernel
 def _totals(weight: Singles) -> Singles:
     total = np.zeros(weight.shape[1], np.float32)
     for slot in range(len(weight)):
@@ -114,7 +112,7 @@ def _totals(weight: Singles) -> Singles:
     return total
 
 
-@_kernel
+@kernel
 def _exponents(readings: Singles, sensor: Ints, centre: Singles, width: Singles) -> Singles:
     exponents = np.empty((*sensor.shape, readings.shape[1]), np.float32)
     for slot in range(sensor.shape[0]):
@@ -127,7 +125,7 @@ def _exponents(readings: Singles, sensor: Ints, centre: Singles, width: Singles)
     return exponents
 
 
-@_kernel
+@kernel
 def _activate(similarity: Singles, kind: Ints, weight: Singles, bias: Singles, links: Ints) -> Singles:
     slots, nodes, rows = similarity.shape
     total = _totals(weight)
@@ -149,7 +147,7 @@ def _activate(similarity: Singles, kind: Ints, weight: Singles, bias: Singles, l
     return activation
 
 
-@_kernel
+@kernel
 def _deepest_active(activation: Singles, applies: Bools, threshold: float, links: Ints) -> Bools:
     """The active nodes that no active node depends on, directly or not."""
     least = max(np.float32(threshold), MIN_ACTIVATION)
@@ -167,7 +165,7 @@ def _deepest_active(activation: Singles, applies: Bools, threshold: float, links
     return focus
 
 
-@_kernel
+@kernel
 def _heard(activation: Singles, focus: Bools) -> tuple[Singles, Singles]:
     """The activations within the focus sets, and each set's total."""
     heard, mass = np.zeros(activation.shape, np.float32), np.zeros(activation.shape[1], np.float32)
@@ -178,7 +176,7 @@ def _heard(activation: Singles, focus: Bools) -> tuple[Singles, Singles]:
     return heard, mass
 
 
-@_kernel
+@kernel
 def _through_layers(
     by_activation: Singles, activation: Singles, weight: Singles, links: Ints, by_weight: Singles, by_bias: Singles
 ) -> None:
@@ -199,7 +197,7 @@ def _through_layers(
         by_bias[node] = -moved / total[node]
 
 
-@_kernel
+@kernel
 def _through_gaussians(
     by_activation: Singles,
     activation: Singles,
@@ -235,7 +233,7 @@ def _through_gaussians(
                 by_centre[slot, node], by_width[slot, node] = first * steepness, second * steepness
 
 
-@_kernel
+@kernel
 def _adam(trained: Singles, slope: Singles, nodes: Bools, rates: Singles, corrections: Singles) -> None:
     for index in range(len(slope)):
         for node in range(len(nodes)):
