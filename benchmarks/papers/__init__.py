@@ -1,0 +1,1 @@
+"""Reproduces the two papers' results: see docs/papers.md."""
