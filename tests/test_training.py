@@ -77,6 +77,13 @@ def test_curves_follow_their_grids(life):
     assert sorted(step for task, step, _ in points if task == "b") == [8, 16, 20]
 
 
+def test_a_long_curriculum_measures_a_returning_task_less_often(life):
+    life.train(course(*TWO["task"] * 13), agent="random", eval_episodes=1)
+    curves = measured(life)[1]
+    assert [step for task, step, _ in curves[1] if task == "a"] == list(range(0, 21, 2))
+    assert sorted(point[:2] for point in curves[3]) == [("a", 0), ("a", 10), ("a", 20), ("b", 20)]
+
+
 def test_a_finished_command_is_repeated_only_on_request(life):
     life.train(TWO, agent="random")
     before = life.path.read_bytes()

@@ -19,8 +19,10 @@ from lifelong.validation import validate
 
 CURVE_POINTS = 10
 """How often a stage's own task is evaluated, unless the curriculum says."""
-MAX_CELLS_FOR_MIDPOINTS = 50
-"""Up to this many stages times tasks, all tasks are also evaluated in the middle of each stage."""
+MAX_SHORT_CELLS = 50
+"""Up to this many stages times tasks, a curriculum is short: all tasks are also evaluated in mid-stage."""
+REVISIT_POINTS = 2
+"""In a long curriculum, how often a task that comes back is evaluated in its stage."""
 
 
 @dataclass(frozen=True)
@@ -86,12 +88,13 @@ def make_plan(request: Request, store: Store | None) -> Plan:
         return base
 
     settings = layered(life.settings if life else {}, curriculum.agent, f"Curriculum {curriculum.name!r}")
-    midpoints = len(curriculum.stages) * len(curriculum.tasks) <= MAX_CELLS_FOR_MIDPOINTS
-    stages = []
+    short = len(curriculum.stages) * len(curriculum.tasks) <= MAX_SHORT_CELLS
+    stages: list[StagePlan] = []
     for stage in curriculum.stages:
         own = layered(settings, stage.agent, f"Curriculum {curriculum.name!r}, task {stage.task!r}")
+        points = CURVE_POINTS if short or all(stage.task != other.task for other in stages) else REVISIT_POINTS
         # Settings that change with the stage would tell an agent without labels that the task has changed.
-        stages.append(_filled(stage, own if labels else settings, midpoints))
+        stages.append(_filled(stage, own if labels else settings, points, midpoints=short))
     details = {
         "curriculum": curriculum.name,
         "description": curriculum.description,
@@ -122,10 +125,10 @@ def who(request: Request, life: LifeRecord | None) -> tuple[str, bool, int]:
     return name, labels, int(seed)
 
 
-def _filled(stage: Stage, settings: dict[str, Any], midpoints: bool) -> StagePlan:
+def _filled(stage: Stage, settings: dict[str, Any], points: int, midpoints: bool) -> StagePlan:
     budget, unit = (stage.steps, "steps") if stage.steps else (stage.episodes or 0, "episodes")
     in_steps = stage.eval_every_steps or stage.eval_all_every_steps
-    every = stage.eval_every_steps or -(-budget // CURVE_POINTS)
+    every = stage.eval_every_steps or -(-budget // points)
     if unit == "episodes" and in_steps:
         return StagePlan(stage.task, budget, unit, in_steps, stage.eval_all_every_steps, "steps", settings)
     middle = every * -(-budget // (2 * every)) if midpoints else None
