@@ -1,6 +1,7 @@
 """The Dynamic agent's learning rule: grow a node where surprised, and elsewhere backpropagate and abstract."""
 
 from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -33,7 +34,7 @@ Newborn = tuple[int, Ints, Ints, Singles]
 class Dynamic:
     """One network serves every task, as in the thesis. A label only chooses the memory and the exploration clock."""
 
-    Settings = DynamicSettings
+    Settings: ClassVar[type[Any]] = DynamicSettings
 
     def __init__(self, settings: DynamicSettings, seed: int) -> None:
         self.settings = settings
