@@ -38,6 +38,7 @@ _MARKERS = "osD^vPX"
 _INK, _GREY, _RULE, _TRAINING = "#1c2530", "#66717e", "#d9dee4", "#e9eff6"
 _WIDTH = 10
 _MAX_ROWS = 100
+_MAX_VECTOR_CELLS = 2_000
 _STYLE: dict[Any, Any] = {
     "font.family": "sans-serif",
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
@@ -253,6 +254,7 @@ def heat_map(study: Study) -> Figure | None:
         mesh = axes.pcolormesh(
             np.arange(rows + 1) - 0.5, np.arange(len(tasks) + 1) - 0.5, scores, cmap=SHADES, vmin=0, vmax=1
         )
+        mesh.set_rasterized(scores.size > _MAX_VECTOR_CELLS)
         if rows <= ROOMY_STAGES + 1:
             for (column, row), value in np.ndenumerate(scores):
                 axes.text(row, column, score(value), ha="center", va="center", color="white" if value > 0.62 else _INK)

@@ -70,7 +70,7 @@ def _card(known: KnownConcept, history: list[Happening], shown: set[int]) -> dic
         "importance": concept.importance,
         "conditions": [printable(condition) for condition in concept.conditions[:MAX_ITEMS]],
         "q": [(printable(action), float(f"{value:.4g}")) for action, value in values[:MAX_ITEMS]],
-        "edges": [(edge.target, edge.kind) for edge in edges[:MAX_ITEMS]],
+        "edges": [(edge.target, edge.kind, printable(edge.action or "")) for edge in edges[:MAX_ITEMS]],
         "history": [(printable(task or "no task"), list(kinds)) for task, kinds in islice(events.items(), MAX_ITEMS)],
         "totals": {"conditions": len(concept.conditions), "q": len(values), "history": len(events)},
     }

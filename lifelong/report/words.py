@@ -92,6 +92,15 @@ def _beyond(measure: Measure, sign: int) -> dict[str, float]:
     }
 
 
+def _clear(measure: Measure, sign: int) -> dict[str, float]:
+    """Those of them whose interval, if they have one, leaves out zero."""
+    return {
+        task: mean
+        for task, mean in _beyond(measure, sign).items()
+        if all(end is None or sign * end > 0 for end in (measure.by_task[task].low, measure.by_task[task].high))
+    }
+
+
 def _changes(values: dict[str, float]) -> str:
     return listed([f"{task} ({change(value)})" for task, value in values.items()])
 
@@ -134,18 +143,20 @@ def _carried(agent: Findings) -> str:
     if zero_shot.overall.mean is None:
         return f"Not measured: {zero_shot.overall.reason}."
     parts = []
-    if gains := _beyond(zero_shot, +1):
+    if gains := _clear(zero_shot, +1):
         parts.append(f"Before training on them, it had gained on {_changes(gains)}.")
-    if losses := _beyond(zero_shot, -1):
+    if losses := _clear(zero_shot, -1):
         parts.append(f"It came to {_changes(losses)} worse than untrained.")
     if not parts:
-        parts.append(f"Earlier tasks alone moved no later task by {NOTICEABLE} or more.")
-    if faster := _beyond(forward, +1):
+        parts.append("It had no clear head start on any task.")
+    if faster := _clear(forward, +1):
         parts.append(f"It learned {_changes(faster)} faster than from scratch.")
-    if slower := _beyond(forward, -1):
+    if slower := _clear(forward, -1):
         parts.append(f"It learned {_changes(slower)} more slowly than from scratch.")
+    if (faster or slower) and len(agent.results.seeds) == 1:
+        parts.append("On one seed, that may be chance.")
     if forward.overall.mean is not None and not faster and not slower:
-        parts.append("It learned about as fast as from scratch.")
+        parts.append("It learned no task clearly faster or more slowly than from scratch.")
     return " ".join(parts)
 
 
@@ -184,7 +195,8 @@ def _automatic(study: Study) -> list[str]:
         notes.append(f"Labels give each task its own parameters in {listed(apart)}, so zero forgetting is automatic.")
     sensors = [sensor.name for task in trained for sensor in history.tasks[task].signature.sensors]
     if len(sensors) == len(set(sensors)):
-        notes.append("The tasks share no sensor, so zero forgetting is automatic for an agent that keeps them apart.")
+        consequence = "" if notes else ", so zero forgetting is automatic for an agent that keeps them apart"
+        notes.append(f"The tasks share no sensor{consequence}.")
     return notes
 
 

@@ -13,6 +13,8 @@ from lifelong.evaluation.history import read_history
 from lifelong.evaluation.intervals import band, estimate
 from lifelong.evaluation.measures import measure
 from lifelong.evaluation.results import Results, shared_scales
+from lifelong.evaluation.study import Findings
+from lifelong.report.words import answer
 from lifelong.store import Store
 
 
@@ -95,6 +97,7 @@ def test_forward_transfer(tmp_path):
 def test_forward_transfer_averages_seeds_before_the_ratio(tmp_path):
     results = over_seeds(tmp_path, {"references": {"b": (0, 0)}}, {"references": {"b": (0.8, 0.8)}})
     assert measure(results)["forward_transfer"].by_task["b"][:3] == approx(((0.5 - 0.4) / 0.6, -1.5, 0.5))
+    assert "no task clearly faster" in answer(Findings.of(results)).carried
 
 
 def test_area_clips_scores_and_weighs_by_steps():

@@ -26,9 +26,9 @@
   for (const concept of concepts.sort((a, b) => b.importance - a.importance)) {
     if (!pools.has(concept.task)) pools.set(concept.task, { members: [] });
     pools.get(concept.task).members.push(concept);
-    for (const [id, kind] of concept.edges) {
-      concept.links.push({ other: byId.get(id), kind, side: 1 });
-      byId.get(id).links.push({ other: concept, kind, side: -1 });
+    for (const [id, kind, action] of concept.edges) {
+      concept.links.push({ other: byId.get(id), kind, action, side: 1 });
+      if (id !== concept.id) byId.get(id).links.push({ other: concept, kind, action, side: -1 });
     }
   }
   for (const [task, pool] of pools) if (!pool.members.length) pools.delete(task);
@@ -88,7 +88,7 @@
     const sides = [-1, 1].map((side) => concept.links.filter((link) => link.side === side).slice(0, MAX_NEIGHBOURS));
     const rows = Math.max(...sides.map((links) => links.length)), middle = rows * 17;
     const picture = make("svg", { viewBox: `0 0 330 ${rows * 34}` });
-    sides.forEach((links) => links.forEach(({ other, kind, side }, index) => {
+    sides.forEach((links) => links.forEach(({ other, kind, action, side }, index) => {
       const x = 165 + side * 62, y = middle + 34 * (index - (links.length - 1) / 2);
       const element = node(other, x, y, 9);
       element.setAttribute("tabindex", 0);
@@ -96,8 +96,8 @@
       picture.append(
         make("path", { class: "edge lit", d: `M165 ${middle}C${165 + side * 30} ${middle} ${x - side * 30} ${y} ${x} ${y}` }),
         element,
-        make("text", { x: x + side * 56, y: y - 1 }, `#${other.id}`),
-        make("text", { class: "quiet", x: x + side * 56, y: y + 11 }, kind),
+        make("text", { x: x + side * 56, y: y - 1 }, other === concept ? "itself" : `#${other.id}`),
+        make("text", { class: "quiet", x: x + side * 56, y: y + 11 }, shorten(action ? `by ${action}` : kind, 16)),
       );
     }));
     picture.append(mark(styleOf(concept.task, bestAction(concept)), 165, middle, 11));
@@ -156,5 +156,5 @@
   const lit = make("g");
   let chosen = null;
   drawMap();
-  choose(concepts.find((concept) => concept.links.length) ?? concepts[0]);
+  choose(concepts.find((concept) => concept.links.some(({ other }) => other !== concept)) ?? concepts[0]);
 })();
