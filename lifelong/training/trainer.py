@@ -177,10 +177,10 @@ class Trainer:
                 firsts.setdefault(stage.task, (stage, StagePlan(**plan), run.details["seed"]))
         lacking = self.examiner.records.keys() - self.writer.references().keys()
         wanted = [first for name, first in firsts.items() if name in lacking and first[0].complete]
+        if wanted and wanted[0][0].number == 1:  # The life's first stage was itself from scratch.
+            task = wanted.pop(0)[0].task
+            self.writer.put_reference(task, [point for point in self.writer.curves()[1] if point.task == task])
         for index, (stage, plan, seed) in enumerate(wanted, 1):
-            if stage.number == 1:  # The life's first stage was itself from scratch.
-                self.writer.put_reference(plan.task, [p for p in self.writer.curves()[1] if p.task == plan.task])
-                continue
             tick = first_tick(plan, index, len(wanted), reference=True)
             lesson = Lesson(newborn(self.plan.kind, self.plan.life), plan, self.examiner, self.listen, tick, None)
             with self._environment(plan) as env:
