@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
-from numba import njit
 
+from lifelong.agents.parts.compiled import kernel
 from lifelong.agents.parts.layout import Singles
 from lifelong.percepts import Bools, Floats, Ints
 
@@ -110,7 +110,7 @@ def train_candidates(
     return weights, scores
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@kernel
 def _dot(left: Floats, right: Floats, count: int) -> float:
     total = 0.0
     for index in range(count):
@@ -118,7 +118,7 @@ def _dot(left: Floats, right: Floats, count: int) -> float:
     return total
 
 
-@njit(cache=True)
+@kernel
 def _features(inputs: Singles, hidden: Floats) -> Floats:
     features = np.ones((len(inputs), hidden.shape[1]))
     first_unit = hidden.shape[1] - len(hidden)
@@ -130,7 +130,7 @@ def _features(inputs: Singles, hidden: Floats) -> Floats:
     return features
 
 
-@njit(cache=True)
+@kernel
 def _values(inputs: Singles, hidden: Floats, output: Floats) -> Floats:
     features = _features(inputs, hidden)
     values = np.empty((len(inputs), len(output)))
@@ -140,7 +140,7 @@ def _values(inputs: Singles, hidden: Floats, output: Floats) -> Floats:
     return values
 
 
-@njit(cache=True)
+@kernel
 def _fit(weights: Floats, features: Floats, target: float, rate: float) -> float:
     error = target - _dot(weights, features, len(weights))
     step = rate * error / _dot(features, features, len(weights))
@@ -149,7 +149,7 @@ def _fit(weights: Floats, features: Floats, target: float, rate: float) -> float
     return error
 
 
-@njit(cache=True)
+@kernel
 def _fit_all(output: Floats, features: Floats, outputs: Ints, targets: Floats, rate: float, order: Ints) -> None:
     for row in order:
         _fit(output[outputs[row]], features[row], targets[row], rate)

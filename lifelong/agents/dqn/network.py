@@ -9,9 +9,9 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
+from lifelong.agents.parts.compiled import kernel
 from lifelong.agents.parts.layout import Singles
 from lifelong.percepts import Ints
 
@@ -77,7 +77,7 @@ class Network:
                 delta = torch.mm(delta, self._transposed[layer]).mul_(activations[layer].sign())
 
 
-@njit(cache=True)
+@kernel
 def _predict(inputs: Singles, flat: Singles, sizes: Ints) -> Singles:
     start = 0
     for layer in range(len(sizes) - 1):

@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from lifelong.agents.parts.compiled import kernel
 from lifelong.percepts import Floats, Ints, Sensor, Signature
 
 Singles = NDArray[np.float32]
@@ -121,7 +121,7 @@ def _stacked(table: Ints, row: Ints) -> Ints:
     return stacked
 
 
-@njit(cache=True)
+@kernel
 def _observe(obs: Floats, plan: Ints, slots: Ints, moments: Floats) -> None:
     for sensor in range(len(obs)):
         if plan[sensor, 1] == 0:
@@ -134,7 +134,7 @@ def _observe(obs: Floats, plan: Ints, slots: Ints, moments: Floats) -> None:
                 moment[3] = np.sqrt(moment[0] / moment[2])
 
 
-@njit(cache=True)
+@kernel
 def _encode(
     views: Ints, obs: Floats, plans: Ints, slots: Ints, labels: Ints, moments: Floats, standardise: bool
 ) -> Singles:

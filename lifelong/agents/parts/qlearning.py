@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from lifelong.agents.parts.compiled import kernel
 from lifelong.percepts import Bools
 
 Values = NDArray[np.floating[Any]]
@@ -28,7 +28,7 @@ def greedy_action(q: Values, mask: Bools, rng: np.random.Generator) -> int:
     return int(best[0] if len(best) == 1 else best[int(rng.random() * len(best))])
 
 
-@njit(cache=True)
+@kernel
 def _best(q: Values, mask: Bools) -> NDArray[np.intp]:
     allowed = mask.nonzero()[0]
     values = q[allowed]
@@ -36,7 +36,7 @@ def _best(q: Values, mask: Bools) -> NDArray[np.intp]:
     return allowed[~(values < values.max())]
 
 
-@njit(cache=True)
+@kernel
 def td_targets(rewards: Values, discounts: Values, allowed: Bools, values: Values, chooser: Values) -> Values:
     """r + discount × values[a*], where a* is the allowed action that `chooser` rates highest.
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from lifelong.agents.parts.compiled import kernel
 from lifelong.agents.parts.layout import Layout, Singles
 from lifelong.agents.parts.qlearning import Values
 from lifelong.percepts import Bools, Floats, Ints, Transition
@@ -178,7 +178,7 @@ class Replay:
             _set_priorities(self._tree, np.arange(len(priorities)), np.array(priorities))
 
 
-@njit(cache=True)
+@kernel
 def _set_priorities(tree: Floats, rows: Ints, priorities: Floats) -> None:
     for index, row in enumerate(rows):
         node = len(tree) // 2 + row
@@ -188,7 +188,7 @@ def _set_priorities(tree: Floats, rows: Ints, priorities: Floats) -> None:
             tree[node] = tree[2 * node] + tree[2 * node + 1]
 
 
-@njit(cache=True)
+@kernel
 def _draw(tree: Floats, draws: Floats, correction: float) -> tuple[Ints, Singles]:
     """One row from each of as many equal strata of the total priority as there are draws, and the rows' weights."""
     leaves = len(tree) // 2
@@ -205,7 +205,7 @@ def _draw(tree: Floats, draws: Floats, correction: float) -> tuple[Ints, Singles
     return rows, ((priorities.min() / priorities) ** correction).astype(np.float32)
 
 
-@njit(cache=True)
+@kernel
 def _in_slots(views: Ints, actions: Ints, masks: Bools, action_slots: Ints, outputs: int) -> tuple[Ints, Bools]:
     slots = np.empty(len(views), np.int64)
     allowed = np.zeros((len(views), outputs), np.bool_)
