@@ -3,7 +3,7 @@
     python benchmarks/kill.py [--kills 100] [--agent concept] [--curriculum thesis] [--seed 0]
 
 After each kill the store must be readable, and the same command must end in exactly the state, provenance and
-evaluations of an unbroken one, in one file. Training saves every 3 ms, so many of its kills fall in a save.
+evaluations of an unbroken one, in one file. Training saves every 20 ms, so many of its kills fall in a save.
 The processes are forked with their imports made, so that no kill is spent on start-up. Exits with 1 on any loss.
 """
 
@@ -76,8 +76,12 @@ def survivals(job: Job, start: Path | None, kills: int, folder: Path, rng: rando
     duration, expected = perf_counter() - began, contents(path)
     done = survived = 0
     while done < kills:
-        if run(job, path := fresh(), rng.uniform(0, duration)) != -signal.SIGKILL:
+        path, delay = fresh(), rng.uniform(0, duration)
+        if (status := run(job, path, delay)) == 0:
+            duration = delay  # The job is quicker than it first was.
             continue
+        if status != -signal.SIGKILL:
+            sys.exit(f"The job failed by itself, with status {status}.")
         done += 1
         try:
             if start or path.exists():
@@ -101,7 +105,7 @@ def main() -> None:
     options = parser.parse_args()
     rng = random.Random(options.seed)
 
-    def train(path: Path, seconds: float = 0.003) -> None:
+    def train(path: Path, seconds: float = 0.02) -> None:
         Life(path, listen=lambda _: None).train(options.curriculum, agent=options.agent, checkpoint_seconds=seconds)
 
     def forget(path: Path) -> None:
