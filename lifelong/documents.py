@@ -7,7 +7,7 @@ from typing import Any
 from lifelong.graph import Explanation
 from lifelong.percepts import Signature
 from lifelong.store import Store
-from lifelong.store.records import ConceptStory, Diff, Evaluation, Json, KnownConcept, Rows, TaskRecord
+from lifelong.store.records import ConceptStory, Diff, Evaluation, Json, KnownConcept, Rows, RuleSet, TaskRecord
 
 
 def concept(known: KnownConcept) -> Json:
@@ -33,6 +33,10 @@ def story(found: ConceptStory) -> Json:
         document |= concept(known) | {"surprise": known.surprise, "tests": tests, "detail": known.concept.detail}
     tables: dict[str, list[Any]] = {"edges_in": found.edges_in, "edges_out": found.edges_out, "history": found.history}
     return document | {name: [row._asdict() for row in table] for name, table in tables.items()}
+
+
+def rules(found: RuleSet) -> Json:
+    return found._asdict() | {"rules": [rule._asdict() for rule in found.rules]}
 
 
 def explanation(store: Store, task: str, signature: Signature, why: Explanation) -> Json:

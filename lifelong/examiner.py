@@ -55,6 +55,9 @@ class Examiner:
         """What an agent is told of the task."""
         return task if self._labels else None
 
+    def environment(self, task: str) -> Environment:
+        return self._environments[task]
+
     def evaluate(self, agent: Agent, tasks: Iterable[str], episodes: int | None = None) -> dict[str, Evaluation]:
         results = {}
         for name in [name for name in tasks if name in self.records]:

@@ -137,6 +137,13 @@ class Life:
             why = policy.explain(observation, {"afterstates": afterstates}, mask=mask)
             return documents.explanation(store, policy.task, policy.codec.signature, why)
 
+    def rules(self, task: str, *, episodes: int | None = None) -> Json:
+        """A task's policy as a few rules, with their return alone beside the full agent's. It writes nothing."""
+        from lifelong.rules import rules_of
+
+        with Store(self.path) as store:
+            return documents.rules(rules_of(store, task, episodes, self._listen))
+
     def concepts(self, **filters: Any) -> list[Json]:
         """The living concepts. `filters` are the command's options: `task`, `action`, `sort`, `limit` and so on."""
         with Store(self.path) as store:

@@ -95,6 +95,7 @@ COMMANDS: list[Callable[..., None]] = [
     knowledge.concepts,
     knowledge.show,
     knowledge.explain,
+    knowledge.rules,
     knowledge.sql,
     play.play,
     export.export,

@@ -1,4 +1,4 @@
-"""The commands that question a life: `concepts`, `show`, `explain` and `sql`."""
+"""The commands that question a life: `concepts`, `show`, `explain`, `rules` and `sql`."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -148,6 +148,28 @@ def explain(
     ]
     total = [None, "Q, their sum", 1.0, *map(why["q"].get, actions), ""]
     print_table(["concept", "taught by", "weight", *actions, "conditions"], [*rows, total])
+
+
+def rules(
+    task: Annotated[str, _text("The task whose policy is meant.")],
+    episodes: Annotated[
+        int | None, Option(metavar="N", help="Search afresh, and measure the rules on this many episodes.")
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+    json: JsonOption = False,
+) -> None:
+    """Print a task's policy as a few rules, with the return of those rules alone."""
+    found = open_life(store).rules(task, episodes=episodes)
+    if json:
+        print_json(found)
+        return
+    for place, rule in enumerate(found["rules"], 1):
+        say(f"{place}. {rule['text']}" + ("" if rule["concept"] is None else f"  (concept {rule['concept']})"))
+    say(
+        f"Mean return: {number(found['mean_return'])} by these rules alone, {number(found['agent_return'])} by the "
+        f"full agent, over {found['episodes']:,} episode{'s' * (found['episodes'] != 1)}.",
+        "bold",
+    )
 
 
 def sql(

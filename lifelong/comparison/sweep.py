@@ -74,7 +74,7 @@ def run(sweep: Sweep, listen: Listener) -> Study:
     if sweep.jobs is not None and sweep.jobs < 1:
         raise LifelongError(f"--jobs is {sweep.jobs}, but must be 1 or more. Leave it out to use all cores.")
     curriculum = sweep.curriculum if isinstance(sweep.curriculum, Curriculum) else load_curriculum(sweep.curriculum)
-    base = Request(curriculum, labels=sweep.labels, settings=sweep.settings, references=sweep.references)
+    base = Request(curriculum, labels=sweep.labels, settings=sweep.settings, references=sweep.references, rules=False)
     out = sweep.out.expanduser().absolute()
     seeds = range(sweep.first_seed, sweep.first_seed + sweep.seeds)
     jobs = plan_jobs(base, sweep.agents, seeds, sweep.scale_steps, out / "runs")

@@ -37,6 +37,8 @@ class Request:
     again: bool = False
     references: bool = False
     checkpoint_seconds: float = 10.0
+    rules: bool = True
+    """Whether to end by saving each task's policy as rules."""
 
 
 class StagePlan(NamedTuple):

@@ -12,7 +12,7 @@ from lifelong.examiner import Examiner
 from lifelong.revival import newborn, warm_up
 from lifelong.roster import task_of
 from lifelong.store import Writer
-from lifelong.store.records import Evaluation, Progress, Run, Stage
+from lifelong.store.records import Evaluation, Progress, RuleSet, Run, Stage
 from lifelong.training.lesson import Lesson, first_tick
 from lifelong.training.plan import Plan, Request, StagePlan, make_plan, who
 from lifelong.training.progress import Interrupt, Listener
@@ -42,7 +42,7 @@ def train(path: Path, request: Request, listen: Listener) -> dict[str, Any]:
         trainer = Trainer(writer, plan, examiner, listen, stack.enter_context(Interrupt()), request.checkpoint_seconds)
         run = trainer.open_run(request.again, untrained)
         if run.status == "open":
-            trainer.train(run)
+            trainer.train(run, request.rules)
         if request.references:
             trainer.train_references()
         return trainer.summary(run)
@@ -122,7 +122,7 @@ class Trainer:
     def _stages_of(self, run: Run) -> list[Stage]:
         return [stage for stage in self.writer.stages() if stage.run == run.id]
 
-    def train(self, run: Run) -> None:
+    def train(self, run: Run, with_rules: bool) -> None:
         agent, begun = self._agent(), self._stages_of(run)
         earlier = len(self.writer.stages()) - len(begun)
         latest = self.writer.evaluations()
@@ -140,7 +140,26 @@ class Trainer:
             lesson = Lesson(agent, plan, self.examiner, self.listen, tick, done)
             self._teach(lesson, earlier + index + 1, latest.get(plan.task))
             latest = lesson.latest
-        self.writer.finish_run()
+        rules = self._rules(agent, run) if with_rules and isinstance(agent, GraphAgent) else []
+        with self.writer.atomic():
+            for each in rules:
+                self.writer.put_rules(self.writer.checkpoint().id, each)
+            self.writer.finish_run()
+
+    def _rules(self, agent: Agent, run: Run) -> list[RuleSet]:
+        """A brief search on each task that the life has trained on. Its failure must not fail the run."""
+        from lifelong.rules import brief_budget, find_rules
+
+        trained, found = {stage.task for stage in self.writer.stages()}, []
+        tasks = [name for name in self.examiner.records if name in trained]
+        budget = brief_budget(sum(stage.steps for stage in self._stages_of(run)), len(tasks))
+        for name in tasks:
+            self._interrupt.check()
+            try:
+                found.append(find_rules(agent, self.writer, self.examiner.environment(name), budget, self.listen))
+            except LifelongError as error:
+                self.listen(f"No rules were saved for {name!r}. {error}")
+        return found
 
     def _teach(self, lesson: Lesson, number: int, start: Evaluation | None) -> None:
         due = perf_counter() + self._checkpoint_seconds

@@ -1,10 +1,164 @@
-"""Finds the abstract concepts above a context's specific ones."""
+"""Finds the abstract concepts above a context's specific ones: a few rules that lose little of the advantage."""
 
-from lifelong.agents.concept.knowledge import Knowledge
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lifelong.agents.concept.abstract import Abstract
+from lifelong.agents.concept.evidence import Evidence, believed, extent, imagined
+from lifelong.agents.concept.knowledge import Knowledge, within
 from lifelong.agents.concept.ledger import Ledger
-from lifelong.agents.concept.memory import Moments
+from lifelong.agents.concept.memory import END, Moments
+from lifelong.agents.concept.tally import key_of
+from lifelong.agents.parts.induction import Induction, losses
+from lifelong.agents.parts.rulebook import Premise, Rulebook
+from lifelong.percepts import Bools, Floats, Ints, Sensor, Signature
+
+_COMPRESSION = 5
+"""Each rule needs this many specific concepts below it, on average."""
+_RULE_PRICE = 0.04
+"""What a further rule must save. Like all losses here, it is a share of what a random policy loses."""
+_LOYALTY = 0.01
+_TIE = 1e-5
+_MARGIN = 0.5
+"""Smooth concepts answer this share of a sensor's range beyond what has been seen."""
 
 
-def with_abstractions(new: Knowledge, old: Knowledge, moments: Moments, steps: int, ledger: Ledger) -> Knowledge:
-    """The knowledge to act on after a consolidation, at the context's `steps`th step."""
-    return new
+class _Search(NamedTuple):
+    first_step: int
+    ratio: float
+    """Between the steps of one search and the next."""
+    cuts: int
+    most_rules: int
+    most_lost: float
+
+    def due(self, steps: range) -> bool:
+        turn = math.ceil(math.log(max(steps.start / self.first_step, 1), self.ratio))
+        return self.first_step * self.ratio**turn < steps.stop
+
+
+_ON_BELIEFS = _Search(2_000, 4, 8, 4, 0.1)
+_ON_IMAGINATION = _Search(50, 1.25, 24, 6, 0.35)
+"""Imagined values are guesses where they lead to the unknown, so even the true rule loses by them."""
+
+
+def with_abstractions(
+    new: Knowledge, old: Knowledge, moments: Moments, steps: int, ledger: Ledger,
+    until: int | None = None, discount: float = 0.99,
+) -> Knowledge:  # fmt: skip
+    """The knowledge to act on from the context's `steps`th step `until` the next consolidation.
+
+    Searches follow a geometric schedule. Rules that overrule exact concepts are checked after each new try.
+    """
+    kept, tabular = old.abstract, len(new.exact.ids) > 0
+    span = range(steps, until or steps + (max(10, steps // 40) if tabular else max(25, int(0.12 * steps))))
+    room, abstract = len(new.ids) // _COMPRESSION, None
+    in_force = len(kept.ids) > 0 and kept.familiar is None
+    if room >= 2:
+        searching = _ON_IMAGINATION.due(span)
+        news = np.count_nonzero(new.exact.tries) != np.count_nonzero(old.exact.tries)
+        if in_force and not searching and not news:
+            abstract = kept
+        elif tabular and (searching or in_force) and (evidence := imagined(moments, discount)):
+            abstract = _revised(kept, evidence, _ON_IMAGINATION, searching, new, ledger)
+        elif _ON_BELIEFS.due(span):
+            abstract = _revised(kept, believed(new, moments), _ON_BELIEFS, True, new, ledger)
+            abstract = abstract and abstract._replace(familiar=_familiar(new, moments))
+        elif kept.familiar is not None and len(kept.ids) <= room:
+            abstract = kept._replace(familiar=_familiar(new, moments))
+    for concept in kept.ids.tolist():
+        if abstract is None:
+            ledger.record(concept, "removed", note="its rules no longer sum up what is known")
+        elif concept not in abstract.ids.tolist():
+            ledger.record(concept, "removed", note="better rules were found")
+    return new if abstract is None else Knowledge(new.signature, new.smooth, new.exact, abstract)
+
+
+def _revised(
+    kept: Abstract, evidence: Evidence, search: _Search, searching: bool, new: Knowledge, ledger: Ledger
+) -> Abstract | None:
+    """The rules so far, or clearly better ones, or None if all lose too much."""
+    loss, most = losses(evidence.q, evidence.mask), min(search.most_rules, len(new.ids) // _COMPRESSION)
+    chance, least = loss.mean(1).sum(), np.inf
+    if not chance > 0:
+        return None
+    best: tuple[Premise, ...] = ()
+    if 0 < len(kept.ids) <= most:
+        members = _members(kept.premises, new.signature, evidence.obs)
+        if (lost := (members @ loss).min(1).sum() / chance) <= search.most_lost and members.any(1).all():
+            best, least = kept.premises, lost + _RULE_PRICE * len(kept.ids) - _LOYALTY
+    if searching:
+        most = int(min(most, least / _RULE_PRICE))
+        for tree in Induction(evidence.obs, loss, new.signature, search.cuts).trees(most):
+            if tree.lost <= search.most_lost and (cost := tree.lost + _RULE_PRICE * len(tree.premises)) < least:
+                best, least = tree.premises, cost
+    return _concepts(best, evidence, loss, new, kept, ledger) if len(best) > 1 else None
+
+
+def _members(premises: tuple[Premise, ...], signature: Signature, obs: Floats) -> Bools:
+    """(rules, observations) which rule holds where."""
+    return Rulebook(premises, signature).rule_for_each(obs) == np.arange(len(premises))[:, None]
+
+
+def _familiar(new: Knowledge, moments: Moments) -> Floats:
+    """The range seen of each sensor that a smooth concept heeds, with a margin. Other sensors have no bounds."""
+    heeded = (new.smooth.widths < np.inf).any(1)
+    return np.where(heeded, extent(moments.obs, _MARGIN), [[-np.inf], [np.inf]])
+
+
+def _concepts(
+    premises: tuple[Premise, ...], evidence: Evidence, loss: Floats, new: Knowledge, kept: Abstract, ledger: Ledger
+) -> Abstract:
+    """A rule keeps its id for as long as its premise and its action stay the same."""
+    members = _members(premises, new.signature, evidence.obs)
+    values = np.max(evidence.q, 1, where=evidence.mask, initial=-np.inf, keepdims=True)
+    q = members @ (values - loss) / members.sum(1, keepdims=True)
+    actions = q.argmax(1)
+    known = dict(zip(zip(kept.premises, kept.q.argmax(1).tolist(), strict=True), kept.ids.tolist(), strict=True))
+    ids = [
+        known.get((premise, int(action))) or ledger.birth(float(q[k, action] - q[k].mean()))
+        for k, (premise, action) in enumerate(zip(premises, actions, strict=True))
+    ]
+    ledger.touch("changed", [concept for concept in ids if concept in kept.ids])
+    order = np.argsort(ids)  # The order in which a saved graph gives them back.
+    links = np.vstack([_smooth_links(new, evidence, members), _exact_links(new, evidence, members.argmax(0), actions)])
+    links[:, 0] = np.argsort(order)[links[:, 0]]
+    premises = tuple(premises[k] for k in order)
+    return Abstract(np.array(ids, np.int64)[order], premises, q[order], members.mean(1)[order], links, None)
+
+
+def _smooth_links(new: Knowledge, evidence: Evidence, members: Bools) -> Ints:
+    """A smooth concept is below the rule that holds at most of the moments that it answers for."""
+    shares = members @ new.focus(evidence.obs)
+    links = np.column_stack([shares.argmax(0), new.smooth.ids, np.zeros_like(new.smooth.ids)])
+    return links[shares.max(0) > shares.sum(0) / 2]
+
+
+def _exact_links(new: Knowledge, evidence: Evidence, rules: Ints, actions: Ints) -> Ints:
+    """A rule decides for an exact concept where imagination finds its action as good as that concept's own.
+
+    Without imagination it is merely above those that agree with it.
+    """
+    places = np.array([new.exact.position.get(key_of(obs), -1) for obs in evidence.obs])
+    places, rows = np.unique(places, return_index=True)
+    places, rows = places[places >= 0], rows[places >= 0]
+    mask, ruled = evidence.mask[rows], actions[rules[rows]]
+    own = np.where(mask, new.exact.q[places], -np.inf).argmax(1)
+    links = np.column_stack([rules[rows], new.exact.ids[places], np.full(len(rows), evidence.imagined)])
+    if not evidence.imagined:
+        return links[own == ruled]
+    as_good = evidence.q[rows, ruled] >= evidence.q[rows, own] - _TIE * np.ptp(evidence.q)
+    return links[as_good & evidence.mask[rows, ruled]]
+
+
+def warm_up() -> None:
+    """Load or compile the kernels, by finding the rule of a world with two states."""
+    signature, obs = Signature((Sensor("x"), Sensor("y")), ("a", "b")), np.array([[0.0, 0], [1, 0], [0, 0]])
+    mask, flags = np.ones((3, 2), np.bool_), np.zeros(3, np.bool_)
+    imagined(Moments(np.arange(3), obs, mask, np.array([0, 1, END]), np.array([1.0, 0, 0]), flags), 0.5)
+    *_, tree = Induction(obs[:2], np.eye(2), signature, 2).trees(2)
+    rulebook = Rulebook(tree.premises, signature)
+    rulebook.rule_for_each(obs)
+    rulebook.rule_for(obs[0])
+    within(obs[0], obs[:2])

@@ -5,16 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
+from lifelong.agents.concept import abstract as abstract_concepts
 from lifelong.agents.concept import exact as exact_concepts
 from lifelong.agents.concept import smooth as smooth_concepts
+from lifelong.agents.concept.abstract import Abstract
 from lifelong.agents.concept.exact import Exact
 from lifelong.agents.concept.smooth import Smooth, answer, focus_of_each
 from lifelong.agents.concept.tally import key_of
 from lifelong.agents.parts.compiled import kernel
+from lifelong.agents.parts.rulebook import Rulebook
 from lifelong.graph import Concept, Explanation, Share
 from lifelong.percepts import Bools, Floats, Percept, Signature
 
 NO_CONCEPT = 0
+_LIFT = 1e-4
 
 
 @kernel
@@ -26,43 +30,68 @@ def best_allowed(q: Floats, mask: Bools) -> int:
     return best
 
 
+@kernel
+def within(obs: Floats, bounds: Floats) -> bool:
+    inside = True
+    for j in range(len(obs)):
+        inside &= bounds[0, j] <= obs[j] <= bounds[1, j]
+    return inside
+
+
 class Knowledge:
     """Never changes: a consolidation makes a new one.
 
-    An exact concept answers for its own observation. Elsewhere the smooth concepts do or, if there are none, the
-    nearest exact one.
+    An exact concept answers for its own observation, though a rule may overrule its choice. Elsewhere the smooth
+    concepts answer or, if there are none, the nearest exact one; but outside what is familiar, a rule does.
     """
 
-    def __init__(self, signature: Signature, smooth: Smooth | None = None, exact: Exact | None = None) -> None:
+    def __init__(
+        self,
+        signature: Signature,
+        smooth: Smooth | None = None,
+        exact: Exact | None = None,
+        abstract: Abstract | None = None,
+    ) -> None:
         self.signature = signature
         self.smooth = Smooth.empty(signature) if smooth is None else smooth
         self.exact = Exact.empty(signature) if exact is None else exact
+        self.abstract = Abstract.empty(signature) if abstract is None else abstract
         self._categorical = np.array([sensor.categories > 0 for sensor in signature.sensors], np.bool_)
         self._gates = self.smooth.centres, 1 / self.smooth.widths, self._categorical
         self._arguments = *self._gates, self.smooth.q, self.smooth.slopes
         self._smooth_ids, self._exact_ids = self.smooth.ids.tolist(), self.exact.ids.tolist()
+        self._abstract_ids = self.abstract.ids.tolist()
+        self._rulebook = Rulebook(self.abstract.premises, signature) if self._abstract_ids else None
+        self._familiar = self.abstract.familiar if self._smooth_ids else None
+        self._exact_q, self._exact_leaders = self._overruled()
         self._described: dict[tuple[int, ...], list[Concept]] = {}
 
     @classmethod
     def from_description(cls, concepts: Sequence[Concept], signature: Signature) -> "Knowledge":
         smooth = smooth_concepts.from_description([c for c in concepts if c.kind == "smooth"], signature)
         exact = exact_concepts.from_description([c for c in concepts if c.kind == "exact"], signature)
-        return cls(signature, smooth, exact)
+        abstract = abstract_concepts.from_description([c for c in concepts if c.kind == "abstract"], signature)
+        return cls(signature, smooth, exact, abstract)
 
     @property
     def ids(self) -> list[int]:
-        return self._smooth_ids + self._exact_ids
+        return self._smooth_ids + self._exact_ids + self._abstract_ids
 
     def describe(self, contexts: tuple[int, ...]) -> list[Concept]:
         if contexts not in self._described:
             smooth = smooth_concepts.describe(self.smooth, self.signature, contexts)
-            self._described = {contexts: smooth + exact_concepts.describe(self.exact, self.signature, contexts)}
+            exact = exact_concepts.describe(self.exact, self.signature, contexts)
+            abstract = abstract_concepts.describe(self.abstract, self.signature, contexts, set(self.ids))
+            self._described = {contexts: smooth + exact + abstract}
         return self._described[contexts]
 
     def answer(self, obs: Floats) -> tuple[Floats, int]:
         """The Q-values, and the id of the concept with the greatest say in them."""
         if self._exact_ids and (k := self._exact_for(obs)) is not None:
-            return self.exact.q[k], self._exact_ids[k]
+            return self._exact_q[k], self._exact_leaders[k]
+        if self._rulebook is not None and (self._familiar is None or not within(obs, self._familiar)):
+            k = self._rulebook.rule_for(obs)
+            return self.abstract.q[k], self._abstract_ids[k]
         q = np.zeros(len(self.signature.actions))
         return q, self._smooth_ids[answer(obs, *self._arguments, q)] if self._smooth_ids else NO_CONCEPT
 
@@ -77,21 +106,39 @@ class Knowledge:
                 answer(row, *self._arguments, out)
         return q
 
+    def focus(self, obs: Floats) -> Floats:
+        """(observations, smooth concepts) weights."""
+        return focus_of_each(obs, *self._gates) if self._smooth_ids else np.zeros((len(obs), 0))
+
     def explain(self, percept: Percept) -> Explanation:
         obs, actions, smooth = percept.obs, self.signature.actions, self.smooth
         q, leader = self.answer(obs)
         parts = [(leader, 1.0, q)] if leader != NO_CONCEPT else []
         if leader in self._smooth_ids:
-            weights = focus_of_each(obs[None], *self._gates)[0]
+            weights = self.focus(obs[None])[0]
             own = smooth.q + np.einsum("kja,jk->ka", smooth.slopes, obs[:, None] - smooth.centres)
             ranked = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
             parts = [(self._smooth_ids[k], float(weights[k]), weights[k] * own[k]) for k in ranked]
+        elif leader in self._abstract_ids and (at := self._exact_for(obs)) is not None:
+            parts = [(leader, 0.5, q - self.exact.q[at]), (self._exact_ids[at], 0.5, self.exact.q[at])]
         shares = tuple(Share(c, weight, dict(zip(actions, part.tolist(), strict=True))) for c, weight, part in parts)
         return Explanation(best_allowed(q, percept.mask), dict(zip(actions, q.tolist(), strict=True)), shares)
 
+    def _overruled(self) -> tuple[Floats, list[int]]:
+        """The exact concepts' answers and leaders, once rules have lifted their actions to the top where they may."""
+        if not self._abstract_ids or not self._exact_ids:
+            return self.exact.q, self._exact_ids
+        q, leaders = self.exact.q.copy(), self._exact_ids.copy()
+        places, actions = {concept: k for k, concept in enumerate(leaders)}, self.abstract.q.argmax(1).tolist()
+        favourites, tops = q.argmax(1).tolist(), q.max(1) + _LIFT * (np.abs(q).max() or 1)
+        for rule, concept, decides in self.abstract.links.tolist():
+            if decides and (k := places.get(concept)) is not None and favourites[k] != actions[rule]:
+                q[k, actions[rule]], leaders[k] = tops[k], self._abstract_ids[rule]
+        return q, leaders
+
     def _exact_for(self, obs: Floats) -> int | None:
         k = self.exact.position.get(key_of(obs))
-        if k is None and not self._smooth_ids:
+        if k is None and not self._smooth_ids and not self._abstract_ids:
             away = self.exact.obs - obs
             return int(np.argmin(np.where(self._categorical, 2 * (away != 0), (away / self._spread) ** 2).sum(1)))
         return k
