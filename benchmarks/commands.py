@@ -79,6 +79,7 @@ def jobs(life: Life, agent: str, file: Path, sensors: int) -> Iterator[tuple[lis
         yield ["concepts"], life.concepts
         yield ["show", found[0]["id"]], lambda: life.show(found[0]["id"])
         yield ["explain", "--task", "a", "--obs", json.dumps([0] * sensors)], lambda: life.explain("a", [0] * sensors)
+        yield ["rules", "--task", "a"], lambda: life.rules("a")
         yield ["export", graph], lambda: (graph.unlink(), life.export(graph))
         yield ["forget", "--task", "a"], lambda: life.forget("a")
     yield ["rollback", 1], lambda: life.rollback(1)

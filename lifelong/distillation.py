@@ -15,11 +15,11 @@ from lifelong.episodes import Effort, play_within
 from lifelong.percepts import Percept, Signature, Transition
 
 MOST_RULES = 8
-_SLACK = 0.02
+_SLACK = 0.01
 """Rules hold up if they give up at most this share of what the agent gains over a single action."""
 _TRIAL, _PROOF = Effort(500, 2, 100), Effort(15_000, 2, 200)
 _ROUNDS = 30
-_FEWEST_TRIED = 4
+_FEWEST_TRIED = _FINALISTS = 4
 _PATIENCE = 8
 """Once some rules hold up, how many more rounds may look for fewer."""
 _NEW_MOMENTS, _LESSON = 400, 1_500
@@ -77,12 +77,19 @@ class Distillery:
         for turn in range(_ROUNDS):
             if fewer := self._round(turn, len(found.actions) - 1 if found else MOST_RULES, taught):
                 found, patience = fewer, _PATIENCE + 1
+                taught = max(taught, self._returns[found], key=fmean)  # Rules that beat the agent raise the bar.
             patience -= 1
             if self._left <= 0 or not patience or (found and len(found.actions) == 1):
                 break
-        means = {tree: fmean(returns) for tree, returns in self._returns.items()}
+        return found or self._runner_up()
+
+    def _runner_up(self) -> Tree:
+        """The best few play again, as a short trial flatters the lucky."""
+        effort = self._proof._replace(steps=self._proof.steps // 2)
+        finalists = sorted(self._returns, key=lambda tree: -fmean(self._returns[tree]))[:_FINALISTS]
+        means = {t: fmean(self._play(RulePolicy(t, self._env.signature, self._seed), effort)) for t in finalists}
         enough = max(means.values()) - self._slack(max(means.values()))
-        return found or min((tree for tree in means if means[tree] >= enough), key=lambda tree: len(tree.actions))
+        return min((tree for tree in finalists if means[tree] >= enough), key=lambda tree: len(tree.actions))
 
     def _round(self, turn: int, most: int, taught: list[float]) -> Tree | None:
         """The smallest of the newly fitted trees that holds up in a short trial, and then in a long one."""

@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from lifelong.environment import Environment
 
 _FULL_BUDGET = 200_000
-_BRIEF_BUDGET, _BRIEF_BUDGETS = 8_000, 30_000
+_BRIEF_BUDGET, _BRIEF_BUDGETS = 20_000, 30_000
 """The steps that a search at the end of a run may take for one task, and for all."""
 _FEWEST_EPISODES = 20
 _CONVINCING_EPISODES = 50
 
 
 def brief_budget(run_steps: int, tasks: int) -> int:
-    return min(2 * run_steps, _BRIEF_BUDGET, _BRIEF_BUDGETS // max(tasks, 1))
+    return min(4 * run_steps, _BRIEF_BUDGET, _BRIEF_BUDGETS // max(tasks, 1))
 
 
 def rules_of(store: Store, task: str, episodes: int | None, say: Callable[[str], None]) -> RuleSet:

@@ -12,7 +12,7 @@ from lifelong.cli.app import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUN = ["tutorial", "curriculum", "commands", "python", "architecture", "metrics", "reports"]
+RUN = ["tutorial", "curriculum", "commands", "python", "architecture", "metrics", "reports", "rules"]
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```', re.M | re.S)
 
 

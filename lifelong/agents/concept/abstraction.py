@@ -7,6 +7,7 @@ import numpy as np
 
 from lifelong.agents.concept.abstract import Abstract
 from lifelong.agents.concept.evidence import Evidence, believed, extent, imagined
+from lifelong.agents.concept.exact import Exact
 from lifelong.agents.concept.knowledge import Knowledge, within
 from lifelong.agents.concept.ledger import Ledger
 from lifelong.agents.concept.memory import END, Moments
@@ -20,7 +21,7 @@ _COMPRESSION = 5
 _RULE_PRICE = 0.04
 """What a further rule must save. Like all losses here, it is a share of what a random policy loses."""
 _LOYALTY = 0.01
-_TIE = 1e-5
+_TIE, _NEWS = 1e-5, 0.1
 _MARGIN = 0.5
 """Smooth concepts answer this share of a sensor's range beyond what has been seen."""
 
@@ -49,7 +50,7 @@ def with_abstractions(
 ) -> Knowledge:  # fmt: skip
     """The knowledge to act on from the context's `steps`th step `until` the next consolidation.
 
-    Searches follow a geometric schedule. Rules that overrule exact concepts are checked after each new try.
+    Searches follow a geometric schedule. Rules that overrule exact concepts are checked whenever those change.
     """
     kept, tabular = old.abstract, len(new.exact.ids) > 0
     span = range(steps, until or steps + (max(10, steps // 40) if tabular else max(25, int(0.12 * steps))))
@@ -57,8 +58,7 @@ def with_abstractions(
     in_force = len(kept.ids) > 0 and kept.familiar is None
     if room >= 2:
         searching = _ON_IMAGINATION.due(span)
-        news = np.count_nonzero(new.exact.tries) != np.count_nonzero(old.exact.tries)
-        if in_force and not searching and not news:
+        if in_force and not searching and not _has_news(new.exact, old.exact):
             abstract = kept
         elif tabular and (searching or in_force) and (evidence := imagined(moments, discount)):
             abstract = _revised(kept, evidence, _ON_IMAGINATION, searching, new, ledger)
@@ -73,6 +73,13 @@ def with_abstractions(
         elif concept not in abstract.ids.tolist():
             ledger.record(concept, "removed", note="better rules were found")
     return new if abstract is None else Knowledge(new.signature, new.smooth, new.exact, abstract)
+
+
+def _has_news(new: Exact, old: Exact) -> bool:
+    """Whether something was tried for the first time, or turned out otherwise than before."""
+    if not len(new.ids) or not np.array_equal(new.tries > 0, old.tries > 0):
+        return True
+    return bool(np.abs(new.q - old.q)[new.tries > 0].max(initial=0) > _NEWS * np.ptp(old.q))
 
 
 def _revised(

@@ -1,0 +1,232 @@
+"""The search for rules, the abstract concepts that it gives the agent, and the `rules` command."""
+
+import re
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lifelong import Life, LifelongError
+from lifelong.agents.concept.evidence import imagined
+from lifelong.agents.concept.memory import END, Moments
+from lifelong.agents.parts.induction import Induction, losses, thresholds_for
+from lifelong.agents.parts.rulebook import Rulebook, in_words
+from lifelong.episodes import evaluate_policy
+from lifelong.graph import Condition
+from lifelong.percepts import Percept, Sensor, Signature
+from lifelong.store import Store
+
+CATCH = "lifelong/DiscreteCatch-v0"
+FOLLOW = [
+    "if ball_x - paddle_x ≤ -0.5 then left",
+    "if -0.5 < ball_x - paddle_x ≤ 0.5 then stay",
+    "if ball_x - paddle_x > 0.5 then right",
+]
+
+
+def signature(sensors, actions):
+    return Signature(tuple(Sensor(f"s{j}") for j in range(sensors)), tuple(f"a{a}" for a in range(actions)))
+
+
+def trees(obs, best, actions, most):
+    loss = 1.0 - np.eye(actions)[np.asarray(best, int)]
+    return list(Induction(obs, loss, signature(obs.shape[1], actions), 16).trees(most))
+
+
+def trained(folder, env, steps, seed=100, **options):
+    life = Life(folder / "life.db")
+    life.train(env=env, steps=steps, seed=seed, eval_every_steps=steps, **options)
+    return life
+
+
+def untrained_return(life, env, **kwargs):
+    task = {"name": "variant", "env": env, "kwargs": kwargs, "steps": 0}
+    return life.evaluate(curriculum={"task": [task]}, episodes=100)["tasks"][0]["mean_return"]
+
+
+@pytest.fixture(scope="module")
+def catcher(tmp_path_factory):
+    return trained(tmp_path_factory.mktemp("catch"), CATCH, 1500)
+
+
+def test_an_action_that_is_not_allowed_loses_what_a_random_one_does():
+    assert losses(np.array([[9.0, 3, 1]]), np.array([[False, True, True]])).tolist() == [[1, 0, 2]]
+
+
+def test_thresholds_are_round_and_ignore_errors_of_rounding():
+    assert thresholds_for(np.array([0, 1, 1 + 1e-7, 2, 2]), 8).tolist() == [0.5, 1.5]
+    assert {-0.5, 0.5} <= set(thresholds_for(np.arange(-100.0, 100), 8))
+    assert 0 in thresholds_for(np.random.default_rng(0).normal(1, 1, 500), 8)
+
+
+def test_it_sees_through_exclusive_or_where_no_first_cut_helps():
+    obs = np.array(list(product([0.0, 1], [0.0, 10])))
+    *_, tree = trees(obs, [0, 1, 1, 0], 2, 4)
+    assert tree.lost == 0
+
+
+def test_it_finds_a_difference_among_many_sensors_and_reads_no_other():
+    obs = np.random.default_rng(0).integers(6, size=(600, 40)).astype(float)
+    *_, tree = trees(obs, np.sign(obs[:, 7] - obs[:, 31]) + 1, 3, 5)
+    assert list(map(in_words, tree.premises)) == ["s7 - s31 ≤ -0.5", "-0.5 < s7 - s31 ≤ 0.5", "s7 - s31 > 0.5"]
+    assert (tree.actions, tree.lost) == ((0, 1, 2), 0)
+
+
+def test_of_equal_rules_it_takes_the_one_with_fewer_sensors():
+    obs = np.array([[0.0, 0], [1, 0], [0, 9], [1, 9]])
+    assert [in_words(premise) for premise in trees(obs, [0, 0, 1, 1], 2, 4)[-1].premises] == ["s1 ≤ 4", "s1 > 4"]
+
+
+def test_the_most_sensors_and_actions_are_searched():
+    rng = np.random.default_rng(0)
+    obs = rng.integers(2, size=(200, 2048)).astype(float)
+    tree = trees(obs, 1000 + obs[:, 2000], 1024, 3)[-1]
+    assert (tree.actions, in_words(tree.premises[1])) == ((1000, 1001), "s2000 > 0.5")
+
+
+@given(st.integers(0, 10**6), st.integers(1, 4), st.integers(1, 4), st.sampled_from([1e-30, 1, 1e30]), st.booleans())
+def test_exactly_one_rule_holds_anywhere_and_loses_what_the_tree_says(seed, sensors, actions, unit, whole):
+    rng, names = np.random.default_rng(seed), signature(sensors, actions)
+    obs, loss = rng.normal(size=(60, sensors)), rng.random((30, actions))
+    obs = unit * (obs.round() if whole else obs)
+    for tree in Induction(obs[:30], loss, names, 6).trees(6):
+        rules = Rulebook(tree.premises, names).rule_for_each(obs)
+        for row, rule in zip(obs, rules, strict=True):
+            reading = {f"s{j}": value for j, value in enumerate(row)} | {None: 0}
+            holds = [
+                all((reading[c.sensor] - reading[c.minus] > c.value) == (c.test == "above") for c in premise)
+                for premise in tree.premises
+            ]
+            assert np.flatnonzero(holds).tolist() == [rule]
+        lost = loss[np.arange(30), np.array(tree.actions)[rules[:30]]].sum()
+        assert tree.lost == pytest.approx(lost / loss.mean(1).sum())
+
+
+def test_a_rule_is_printed_with_all_its_digits():
+    assert in_words((Condition("x", "above", 100000.5), Condition("y", "at most", 2.0))) == "x > 100000.5 and y ≤ 2"
+
+
+def walk(rewards):
+    """Two episodes along a line: from 0 right to the end at 2, and from 1 left to 0."""
+    obs = np.array([[0.0, 5], [1, 5], [2, 5], [1, 5], [0, 5], [1, 5]])
+    ended = np.array([False, True, False, False, False, False])
+    return Moments(np.arange(6), obs, np.ones((6, 2), bool), np.array([1, 1, END, 0, 1, END]), np.array(rewards), ended)
+
+
+def test_imagination_values_an_untried_action_that_a_wall_would_stop():
+    assert imagined(walk([0.0, 1, 0, 0, 0, 0]), 0.5).q.tolist() == [[0.25, 0.5], [0.25, 1]]
+
+
+def test_imagination_declines_where_a_place_does_not_fix_the_reward():
+    assert imagined(walk([0.0, 1, 0, 0, 0.5, 0]), 0.5) is None
+
+
+@pytest.mark.parametrize("variant", [{}, {"origin": 3}, {"origin": [-20, 7]}, {"size": 12}, {"size": 12, "origin": -3}])
+def test_catch_carries_over_to_other_fields(catcher, variant):
+    assert untrained_return(catcher, CATCH, **variant) == 1
+
+
+def test_a_relation_in_two_dimensions_carries_over(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parent.parent)
+    courier = "benchmarks.rules:Courier-v0"
+    assert untrained_return(trained(tmp_path, courier, 1000), courier, size=12, origin=-30) >= 0.95
+
+
+def test_abstract_concepts_are_in_the_graph_with_edges_and_a_history(catcher):
+    rules = [catcher.show(concept["id"]) for concept in catcher.concepts(kind="abstract")]
+    living = {concept["id"] for concept in catcher.concepts()}
+    assert sorted(max(rule["q"], key=rule["q"].get) for rule in rules) == ["left", "right", "stay"]
+    for rule in rules:
+        assert {(test["sensor"], test["minus"]) for test in rule["tests"]} == {("ball_x", "paddle_x")}
+        assert {edge["kind"] for edge in rule["edges_out"]} == {"abstracts"}
+        assert len(rule["edges_out"]) >= 5 and {edge["target"] for edge in rule["edges_out"]} <= living
+        assert (rule["born_in"], rule["history"][0]["event"]) == (CATCH, "born")
+        assert rule["born_step"] < 1000  # The same rule has kept its id through many searches.
+        assert 0 <= min(rule["q"].values()) < max(rule["q"].values()) <= 1
+
+
+def test_explanations_are_true_to_actions_in_and_beyond_the_field(catcher):
+    policy, abstract = catcher.policy().inner, {concept["id"] for concept in catcher.concepts(kind="abstract")}
+    kinds = set()
+    for obs in product([0.0, 3, 5, 9], [1.0, 4, 8], [0.0, 4, 5, 9]):
+        for mask in ([True, True, True], [True, False, True]):
+            percept = Percept(np.array(obs), np.array(mask))
+            why = policy.explain(percept)
+            assert why.action == policy.act(percept) == np.where(mask, list(why.q.values()), -np.inf).argmax()
+            assert sum(share.weight for share in why.focus) == pytest.approx(1)
+            assert {a: sum(share.contribution[a] for share in why.focus) for a in why.q} == pytest.approx(why.q)
+            kinds.add(tuple(share.concept in abstract for share in why.focus))
+    assert kinds == {(True,), (True, False), (False,)}
+
+
+def test_a_life_that_was_saved_at_every_turn_ends_with_the_same_rules(tmp_path):
+    whole, pieces = Life(tmp_path / "whole.db"), Life(tmp_path / "pieces.db")
+    stage = {"name": "catch", "env": CATCH, "steps": 100, "eval_episodes": 1, "eval_every_steps": 100}
+    whole.train({"task": [stage] + [{"name": "catch", "steps": 100}] * 3}, seed=101, eval_episodes=1)
+    for _ in range(4):
+        pieces.train({"task": [stage]}, seed=101, again=True)
+    with Store(whole.path) as one, Store(pieces.path) as other:
+        assert one.graph() == other.graph() and one.concepts(kind="abstract")
+
+
+def test_a_few_concepts_get_no_rules_above_them(tmp_path):
+    life = trained(tmp_path, "lifelong/Berry-v0", 2100)
+    assert life.concepts(kind="abstract") == []
+    found = life.rules("lifelong/Berry-v0")
+    assert found["mean_return"] == 1 and len(found["rules"]) <= 4
+
+
+def test_rules_of_catch_are_the_agents_own_and_are_saved_for_the_report(catcher, cli):
+    before = catcher.path.read_bytes()
+    found = cli("rules", "--task", CATCH, "--store", catcher.path, "--json").json
+    assert sorted(rule["text"] for rule in found["rules"]) == sorted(FOLLOW)
+    assert {rule["concept"] for rule in found["rules"]} == {c["id"] for c in catcher.concepts(kind="abstract")}
+    assert (found["mean_return"], found["agent_return"]) == (1, 1)
+    assert [row[0] for row in catcher.sql("SELECT text FROM rules")["rows"]] == [r["text"] for r in found["rules"]]
+    printed = cli("rules", "--task", CATCH, "--store", catcher.path, "--episodes", 7).out
+    assert FOLLOW[1] in printed and "1 by these rules alone, 1 by the full agent, over 7 episodes" in printed
+    assert catcher.path.read_bytes() == before
+
+
+class AsPrinted:
+    """Follows the text of rules, as a reader would."""
+
+    def __init__(self, rules, names):
+        self.names, self.rules = names, []
+        for rule in rules:
+            test = re.fullmatch("if (.+) then .+", rule["text"])[1].replace("≤", "<=")
+            self.rules.append((compile(test, "rule", "eval"), names.actions.index(rule["action"])))
+
+    def act(self, percept):
+        (action,) = [action for test, action in self.rules if eval(test, {"CartPole": percept.obs.tolist()})]
+        return action
+
+    def observe(self, transition):
+        pass
+
+
+def test_the_printed_rules_of_cartpole_earn_the_printed_return(tmp_path):
+    life = trained(tmp_path, "CartPole-v1", 3000)
+    found = life.rules("CartPole-v1", episodes=10)
+    assert len(found["rules"]) <= 8 and found["mean_return"] >= 0.8 * found["agent_return"] > 200
+    with life.open_task("CartPole-v1") as env:
+        returns = evaluate_policy(AsPrinted(found["rules"], env.signature), env, 10, seed=100)
+    assert np.mean(returns) == pytest.approx(found["mean_return"])
+
+
+def test_the_dynamic_agent_has_rules_too(tmp_path):
+    life = trained(tmp_path, "lifelong/Berry-v0", 300, agent="dynamic", settings={"batch_size": 1, "epsilon_steps": 5})
+    found = life.rules("lifelong/Berry-v0", episodes=50)
+    assert found["mean_return"] == found["agent_return"] == 1
+
+
+def test_bad_requests_are_refused(catcher, tmp_path):
+    with pytest.raises(LifelongError, match="at least 1"):
+        catcher.rules(CATCH, episodes=0)
+    with pytest.raises(LifelongError, match="DiscreteCatch"):
+        catcher.rules("lifelong/DiscreteCach-v0")
+    with pytest.raises(LifelongError, match="no concepts"):
+        trained(tmp_path, CATCH, 10, agent="random").rules(CATCH)
