@@ -1,32 +1,36 @@
-"""The `concept` agent: a learner for each context."""
+"""The `concept` agent: finds out which context it is in, and lets that one act and learn."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from lifelong.agents.concept import saving
-from lifelong.agents.concept.knowledge import Knowledge
-from lifelong.agents.concept.learner import Learner
+from lifelong.agents.concept import abstraction, saving
+from lifelong.agents.concept.belief import Belief, Greedy, Guess
+from lifelong.agents.concept.context import Context, Standing, signature_from, signature_values
+from lifelong.agents.concept.inheritance import holders, inherit, with_lineage, without_lineage
 from lifelong.agents.concept.ledger import Ledger
+from lifelong.agents.concept.mastery import ideal_of
+from lifelong.agents.concept.senses import sample_of
 from lifelong.agents.concept.settings import ConceptSettings
+from lifelong.agents.concept.suspicion import Suspicion
+from lifelong.agents.concept.teaching import arrive, enter, record, rest, teach, wake
+from lifelong.agents.concept.unlearning import unlearn
+from lifelong.agents.concept.wiring import Wiring
 from lifelong.agents.parts.compiled import announcing_compilation
-from lifelong.graph import Context, Event, Explanation, Graph
+from lifelong.agents.parts.threads import one_thread
+from lifelong.graph import Context as ContextName
+from lifelong.graph import Event, Graph
 from lifelong.percepts import Percept, Sensor, Signature, Transition
 from lifelong.snapshot import Columns, Snapshot
 
+_ORIENTATION_STEPS = 20
+"""How long a new label is watched before its context inherits from the one that it resembles most."""
+_MOST_WEIGHED = 200
+_MOST_CONTEXTS = 100
+"""For the same sensors and actions, without labels."""
 
-class ConceptPolicy:
-    def __init__(self, knowledge: Knowledge) -> None:
-        self.knowledge = knowledge
-
-    def act(self, percept: Percept) -> int:
-        return self.knowledge.act(percept)
-
-    def observe(self, transition: Transition) -> None:
-        pass
-
-    def explain(self, percept: Percept) -> Explanation:
-        return self.knowledge.explain(percept)
+Steps = list[tuple[int, Transition]]
 
 
 class ConceptAgent:
@@ -36,88 +40,217 @@ class ConceptAgent:
         self.settings = settings
         self.rng = np.random.default_rng(seed)
         self.ledger = Ledger()
-        self.learners: dict[Context, Learner] = {}
+        self.contexts: dict[int, Context] = {}
         self.next_context = 1
+        self.task: tuple[Signature, str | None] | None = None
+        """What it was told at the start of the episode."""
+        self.current: Context | None = None
+        self.suspicion: Suspicion | None = None
+        """Without labels, the case against the current context. With a new label, the first transitions."""
+        self._guide: Belief | None = None
+        self._starting = False
 
     @staticmethod
     def warm_up(notify: Callable[[], None]) -> None:
         """Load or compile every kernel, by living a few steps."""
         agent, rng, mask = ConceptAgent(ConceptSettings(), 0), np.random.default_rng(0), np.ones(2, np.bool_)
         with announcing_compilation(notify):
-            for label, values in (("smooth", 10**6), ("exact", 3)):
-                agent.begin_episode(Signature((Sensor("x"),), ("a", "b")), label, agent.settings)
-                percepts = [Percept(rng.integers(values, size=1).astype(np.float64), mask) for _ in range(14)]
+            abstraction.warm_up()
+            for sensors, values in (("xy", 10**6), ("z", 3)):
+                agent.begin_episode(Signature(tuple(map(Sensor, sensors)), ("a", "b")), None, agent.settings)
+                percepts = [Percept(rng.integers(values, size=len(sensors)).astype(float), mask) for _ in range(25)]
                 for step, (before, after) in enumerate(zip(percepts, percepts[1:], strict=False)):
-                    agent.learn(Transition(before, agent.act(before), float(step > 10), after, False, step == 12))
+                    agent.learn(Transition(before, agent.act(before), float(step > 10), after, False, step == 23))
 
     def begin_episode(self, signature: Signature, label: str | None, settings: ConceptSettings) -> None:
-        self.settings = settings
-        for context, learner in self.learners.items():
-            if context.label == label and learner.signature == signature:
-                break
-        else:
-            learner = self.learners[Context(self.next_context, label)] = Learner(signature, self.ledger, self.rng)
-            self.next_context += 1
-        self.current = learner
+        self.settings, self._starting = settings, label is None
+        if (signature, label) == self.task:
+            return
+        self._settle()
+        self.task, related = (signature, label), self._related(signature)
+        known = [context for context in related if context.label == label]
+        self.current = max(known, key=lambda context: context.standing.visited, default=None)
+        if self.current is not None:
+            self.current.standing.excused = False
+            enter(self.current, self.contexts, self.ledger.step)
+        elif not related:
+            self.current = self._open(_straight(signature), self.ledger.step)
+        self.suspicion = Suspicion(signature) if label is None or self.current is None else None
 
     def act(self, percept: Percept) -> int:
-        return self.current.act(percept)
+        if self._starting and self.current is not None:
+            self._starting = False
+            arrive(self.current, percept, self.ledger.step)
+        return (self.current or self._guidance()).act(percept)
 
     def learn(self, transition: Transition) -> None:
-        self.current.learn(self.ledger.step, transition, self.settings)
+        step, context, suspicion = self.ledger.step, self.current, self.suspicion
+        if suspicion is None:
+            assert context is not None
+            teach(context, self.contexts, step, transition, self.settings)
+        elif context is None:
+            self._guidance().weigh(transition)
+            suspicion.add(step, transition)
+            if suspicion.size >= _ORIENTATION_STEPS:
+                self._settle()
+        else:
+            suspicion.weigh(step, transition, context.expectation())
+            if suspicion.proven:
+                self._change_context(context, suspicion)
+            elif suspicion.doubtful:
+                pass
+            elif suspicion.released == suspicion.size - 1:
+                suspicion.released += 1
+                teach(context, self.contexts, step, transition, self.settings)
+            else:
+                self._release(context, suspicion)
         self.ledger.step += 1
 
-    def policy(self, signature: Signature, label: str | None, seed: int) -> ConceptPolicy:
-        fitting = {c.label: learner.knowledge for c, learner in self.learners.items() if learner.signature == signature}
-        return ConceptPolicy(fitting.get(label) or next(reversed(fitting.values()), None) or Knowledge(signature))
+    def _related(self, signature: Signature) -> list[Context]:
+        return [context for context in self.contexts.values() if context.signature == signature]
+
+    def _guidance(self) -> Belief:
+        """What acts for a new label until it has a context."""
+        if self._guide is None:
+            assert self.task is not None and self.suspicion is not None
+            self._guide = _belief_after(self._related(self.task[0]), self.suspicion.transitions())
+        return self._guide
+
+    def _release(self, context: Context, suspicion: Suspicion) -> None:
+        for step, transition in suspicion.release():
+            teach(context, self.contexts, step, transition, self.settings)
+
+    def _settle(self) -> None:
+        """Give the transitions that are held back to a context."""
+        if self.suspicion is not None and self.current is not None:
+            self._release(self.current, self.suspicion)
+        elif self.suspicion is not None and self.suspicion.size:
+            self._open_heir(self._guidance(), self.suspicion.transitions())
+        self.suspicion = self._guide = None
+
+    def _change_context(self, old: Context, suspicion: Suspicion) -> None:
+        """Take the transitions since the change away from the old context, and find the one that they belong to."""
+        onset = suspicion.onset()
+        moved, related = suspicion.transitions(onset), self._related(old.signature)
+        if onset < suspicion.released:
+            old.drop(old.learner.memory.moments.step >= moved[0][0])
+            if old.standing.changed >= moved[0][0] and old.learner.memory.size:
+                with one_thread():
+                    old.learner.consolidate(self.settings)
+        old.learner.curiosity.episode_return = 0.0
+        belief = _belief_after(related, moved)
+        for context in belief.ranking():
+            if context is not old and (expectation := context.expectation()) is not None:
+                self.suspicion = case = Suspicion(old.signature)
+                for step, transition in moved:
+                    case.weigh(step, transition, expectation)
+                if case.is_slight_beside(suspicion.weight(onset)) or len(related) >= _MOST_CONTEXTS:
+                    self.current, context.standing.excused = context, not _ends(moved)
+                    enter(context, self.contexts, self.ledger.step + 1)
+                    return
+        self._open_heir(belief, moved)
+        self.suspicion = Suspicion(old.signature)
+
+    def _open(self, wiring: Wiring, step: int) -> Context:
+        assert self.task is not None
+        (signature, label), number = self.task, self.next_context
+        standing = Standing(opened=step, visited=self.ledger.step)
+        self.contexts[number] = Context(number, label, signature, wiring, standing, self.ledger, self.rng)
+        self.next_context += 1
+        return self.contexts[number]
+
+    def _open_heir(self, belief: Belief, first: Steps) -> None:
+        parent = belief.context
+        self.current = heir = self._open(belief.greedy(first[0][1].before).wiring, first[0][0])
+        inherit(heir, parent)
+        for step, transition in first:
+            record(heir, step, transition)
+        if ideal := parent.ideal or ideal_of(parent.learner.memory.moments):
+            rest(heir, ideal)
+            heir.standing.excused = not _ends(first)
+        else:
+            wake(heir, self.contexts)
+
+    def policy(self, signature: Signature, label: str | None, seed: int) -> Greedy | Belief | Guess:
+        related = [context for context in self._related(signature) if context.learner.knowledge.ids]
+        for context in related:
+            if label is not None and context.label == label:
+                return Greedy(context.learner.knowledge, context.wiring, signature)
+        return Belief(related) if related else Guess(signature, seed)
 
     def size(self) -> dict[str, int]:
-        learners = self.learners.values()
-        concepts, experience = (
-            sum(len(each.knowledge.ids) for each in learners),
-            sum(each.memory.size for each in learners),
-        )
-        return {"concepts": concepts, "contexts": len(learners), "experience": experience}
+        learners = [context.learner for context in self.contexts.values()]
+        concepts = {ids[0]: len(ids) for learner in learners if (ids := learner.knowledge.ids)}
+        experience = sum(len(context.own.acted) for context in self.contexts.values())
+        return {"concepts": sum(concepts.values()), "contexts": len(learners), "experience": experience}
 
     def take_events(self) -> list[Event]:
         return self.ledger.take()
 
     def forget(self, steps: Sequence[range], born: set[int]) -> None:
-        for context, learner in list(self.learners.items()):
-            moments = learner.memory.moments
-            kept = ~np.any([(moments.step >= span.start) & (moments.step < span.stop) for span in steps], 0)
-            if not kept.any():
-                for concept in self.learners.pop(context).knowledge.ids:
-                    self.ledger.record(concept, "removed", note="forgotten")
-            elif not kept.all():
-                learner.memory.replace(moments.rows(kept))
-                learner.table = None
+        if self.suspicion is not None:
+            self.suspicion.discard(steps)
+        self._settle()
+        self.task = self.current = None
+        unlearn(self.contexts, steps, born, self.ledger)
 
     def snapshot(self) -> Snapshot:
-        values = {
-            "rng": self.rng.bit_generator.state,
-            "ledger": [self.ledger.step, self.ledger.next_id],
-            "next_context": self.next_context,
-        }
+        values: dict[str, Any] = {"rng": self.rng.bit_generator.state, "next_context": self.next_context}
+        values |= {"ledger": [self.ledger.step, self.ledger.next_id], "current": self.current and self.current.id}
         arrays: Columns = {}
-        experience, concepts = {}, []
-        for context, learner in self.learners.items():
-            saved, (sensors, actions) = saving.save(learner), learner.signature
-            values[str(context.id)] = saved.values | {"sensors": [list(s) for s in sensors], "actions": list(actions)}
-            arrays |= {f"{context.id}/{name}": array for name, array in saved.arrays.items()}
+        experience, concepts, contexts = {}, [], self.contexts.values()
+        if self.task is not None:
+            values["task"] = signature_values(self.task[0]) | {"label": self.task[1]}
+        if self.suspicion is not None:
+            values["suspicion"], docket = self.suspicion.save()
+            arrays |= _prefixed("suspicion", docket)
+        for context in contexts:
+            saved, knowledge = context.save(), context.learner.knowledge
+            values[str(context.id)] = saved.values
+            arrays |= _prefixed(context.id, saved.arrays)
             if saved.experience:
                 experience[str(context.id)] = saved.experience
-            concepts += learner.knowledge.describe((context.id,))
-        return Snapshot(1, values, arrays, experience, Graph(tuple(sorted(concepts)), tuple(self.learners)))
+            if (owners := holders(knowledge, contexts))[:1] == (context.id,):
+                concepts += knowledge.describe(owners)
+        names = tuple(ContextName(context.id, context.label) for context in contexts)
+        return Snapshot(1, values, arrays, experience, Graph(tuple(with_lineage(sorted(concepts), contexts)), names))
 
     def restore(self, snapshot: Snapshot) -> None:
-        self.rng.bit_generator.state = snapshot.values["rng"]
-        self.ledger, self.next_context = Ledger(*snapshot.values["ledger"]), snapshot.values["next_context"]
-        for context in snapshot.graph.contexts:
-            values, prefix = snapshot.values[str(context.id)], f"{context.id}/"
-            signature = Signature(tuple(Sensor(*sensor) for sensor in values["sensors"]), tuple(values["actions"]))
-            learner = self.learners[context] = Learner(signature, self.ledger, self.rng)
-            concepts = [concept for concept in snapshot.graph.concepts if context.id in concept.contexts]
-            learner.knowledge = Knowledge.from_description(concepts, signature)
-            arrays = {name.removeprefix(prefix): a for name, a in snapshot.arrays.items() if name.startswith(prefix)}
-            saving.load(learner, saving.Saved(values, arrays, snapshot.experience.get(str(context.id), {})))
+        values = snapshot.values
+        self.rng.bit_generator.state = values["rng"]
+        self.ledger, self.next_context = Ledger(*values["ledger"]), values["next_context"]
+        for number, label in snapshot.graph.contexts:
+            arrays, experience = _under(number, snapshot.arrays), snapshot.experience.get(str(number), {})
+            saved = saving.Saved(values[str(number)], arrays, experience)
+            concepts = [without_lineage(concept) for concept in snapshot.graph.concepts if number in concept.contexts]
+            self.contexts[number] = Context.load(number, label, saved, concepts, self.ledger, self.rng)
+        self.current = self.contexts.get(values["current"])
+        if "task" in values:
+            self.task = signature_from(values["task"]), values["task"]["label"]
+            if "suspicion" in values:
+                self.suspicion = Suspicion(self.task[0])
+                self.suspicion.load(values["suspicion"], _under("suspicion", snapshot.arrays))
+
+
+def _straight(signature: Signature) -> Wiring:
+    return Wiring(list(range(len(signature.actions))))
+
+
+def _belief_after(contexts: list[Context], steps: Steps) -> Belief:
+    belief = Belief(contexts)
+    for i in sample_of(np.arange(len(steps)), _MOST_WEIGHED):
+        belief.weigh(steps[i][1])
+    return belief
+
+
+def _ends(steps: Steps) -> bool:
+    return steps[-1][1].terminated or steps[-1][1].truncated
+
+
+def _prefixed(owner: int | str, arrays: Columns) -> Columns:
+    return {f"{owner}/{name}": array for name, array in arrays.items()}
+
+
+def _under(owner: int | str, arrays: Columns) -> Columns:
+    prefix = f"{owner}/"
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

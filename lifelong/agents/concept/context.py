@@ -1,0 +1,152 @@
+"""One world as the agent knows it: a learner, what it expects to happen, and whether it has anything left to learn."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lifelong.agents.concept import saving
+from lifelong.agents.concept.expectation import FEWEST_CASES, Expectation
+from lifelong.agents.concept.knowledge import Knowledge
+from lifelong.agents.concept.learner import Learner
+from lifelong.agents.concept.ledger import Ledger
+from lifelong.agents.concept.mastery import Ideal
+from lifelong.agents.concept.memory import END, Moments
+from lifelong.agents.concept.wiring import Wiring
+from lifelong.graph import Concept
+from lifelong.percepts import Bools, Ints, Percept, Sensor, Signature
+
+_REVIEWS = np.unique((FEWEST_CASES * 1.25 ** np.arange(80)).astype(np.int64))
+"""The counts of moments at which expectations are renewed."""
+
+
+@dataclass
+class Standing:
+    """All fields are JSON values."""
+
+    opened: int
+    """The life step of its first transition. Earlier moments in its memory are borrowed."""
+    visited: int = 0
+    """The life step at which it was last entered."""
+    changed: int = 0
+    """The life step at which its concepts last changed."""
+    tested: int = 0
+    """The life step at which it last considered a rest."""
+    lender: int | None = None
+    """The context that it inherited from, until it has taken over that one's working state."""
+    origins: list[list[int]] = field(default_factory=list)
+    """Pairs of a concept and the one that it is a copy of."""
+    rest: list[Any] | None = None
+    """The `Ideal` that it keeps meeting. Meanwhile it neither explores nor changes a concept."""
+    excused: bool = False
+    """Whether the episode under way was begun by another context."""
+    repay_at: int | None = None
+    """The count of its own moments at which it next drops borrowed ones."""
+
+
+class Context:
+    """The learner's actions are the task's in the order of `wiring`, which is the order they were first learned in."""
+
+    def __init__(
+        self, number: int, label: str | None, signature: Signature, wiring: Wiring, standing: Standing,
+        ledger: Ledger, rng: np.random.Generator,
+    ) -> None:  # fmt: skip
+        self.id, self.label, self.signature, self.wiring, self.standing = number, label, signature, wiring, standing
+        actions = tuple(signature.actions[a] for a in wiring.outward)
+        self.learner = Learner(signature._replace(actions=actions), ledger, rng)
+        self._expected: tuple[tuple[int, ...], Expectation | None] = ((), None)
+
+    @property
+    def ideal(self) -> Ideal | None:
+        """While it rests."""
+        return None if self.standing.rest is None else Ideal(*self.standing.rest)
+
+    @property
+    def borrowed(self) -> int:
+        """How many moments at the start of its memory are not its own."""
+        memory = self.learner.memory
+        if self.standing.repay_at is None:
+            return 0
+        return int(np.searchsorted(memory.columns.step[: memory.size], self.standing.opened))
+
+    @property
+    def own(self) -> Moments:
+        return self.learner.memory.moments.rows(slice(self.borrowed, None))
+
+    def act(self, percept: Percept) -> int:
+        learner, percept = self.learner, self.wiring.percept(percept)
+        if self.standing.rest is None or not learner.knowledge.ids:
+            return self.wiring.outward[learner.act(percept)]
+        learner.ledger.touch("used", (learner.knowledge.answer(percept.obs)[1],))
+        return self.wiring.outward[learner.knowledge.act(percept)]
+
+    def expectation(self) -> Expectation | None:
+        """In terms of the task's actions. It follows from the memory alone, and is only worked out on demand."""
+        memory, first = self.learner.memory, self.borrowed
+        reviews = int(_REVIEWS.searchsorted(memory.size - first - 1, "right"))
+        if not reviews:
+            return None
+        count = int(_REVIEWS[reviews - 1])
+        key = count, int(memory.columns.step[first + count - 1])
+        if key != self._expected[0]:
+            moments = self.own.rows(slice(count + 1))
+            moments = without(moments, np.arange(count + 1) == count)
+            moments = moments._replace(action=np.append(self.wiring.outward, END)[moments.action])
+            enough = len(moments.acted) >= FEWEST_CASES
+            self._expected = key, Expectation(moments, self.learner.features.categorical) if enough else None
+        return self._expected[1]
+
+    def places(self) -> list[Percept]:
+        """The distinct observations that it remembers acting in."""
+        moments = self.learner.memory.moments
+        rows = moments.acted[np.unique(moments.obs[moments.acted], axis=0, return_index=True)[1]]
+        return [Percept(moments.obs[row], moments.mask[row]) for row in rows]
+
+    def drop(self, gone: Bools) -> None:
+        """Forget the transitions that start at these moments."""
+        self.learner.memory.replace(without(self.learner.memory.moments, gone))
+        self.learner.table, self._expected = None, ((), None)
+
+    def save(self) -> saving.Saved:
+        saved, values = saving.save(self.learner), signature_values(self.signature)
+        values |= {"wiring": list(self.wiring.outward), "standing": asdict(self.standing)}
+        return saved._replace(values=saved.values | values)
+
+    @classmethod
+    def load(
+        cls, number: int, label: str | None, saved: saving.Saved, concepts: Sequence[Concept],
+        ledger: Ledger, rng: np.random.Generator,
+    ) -> "Context":  # fmt: skip
+        values = saved.values
+        standing = Standing(**deepcopy(values["standing"]))
+        context = cls(number, label, signature_from(values), Wiring(values["wiring"]), standing, ledger, rng)
+        context.learner.knowledge = Knowledge.from_description(concepts, context.learner.signature)
+        saving.load(context.learner, saved)
+        return context
+
+
+def signature_values(signature: Signature) -> dict[str, Any]:
+    return {"sensors": [list(sensor) for sensor in signature.sensors], "actions": list(signature.actions)}
+
+
+def signature_from(values: dict[str, Any]) -> Signature:
+    return Signature(tuple(Sensor(*sensor) for sensor in values["sensors"]), tuple(values["actions"]))
+
+
+def during(steps: Ints, spans: Sequence[range]) -> Bools:
+    inside = np.zeros(len(steps), np.bool_)
+    for span in spans:
+        inside |= (steps >= span.start) & (steps < span.stop)
+    return inside
+
+
+def without(moments: Moments, gone: Bools) -> Moments:
+    """A copy that lacks the transitions starting at these rows. Where an episode is cut, a stretch ends."""
+    acted = (moments.action != END) & ~gone
+    rows = np.flatnonzero(acted | np.roll(acted, 1))
+    kept, ends = moments.rows(rows), ~acted[rows]
+    kept.step[ends], kept.action[ends] = moments.step[rows[ends] - 1], END
+    kept.reward[ends], kept.terminated[ends] = 0, False
+    return kept

@@ -1,0 +1,130 @@
+"""Starts a context from another's knowledge: shared while it serves, then copied and refitted on a loan of moments."""
+
+from collections.abc import Collection, Iterable
+from copy import deepcopy
+
+import numpy as np
+
+from lifelong.agents.concept.context import Context, without
+from lifelong.agents.concept.knowledge import Knowledge
+from lifelong.agents.concept.memory import END, Moments
+from lifelong.agents.concept.senses import sample_of
+from lifelong.agents.concept.tally import key_of
+from lifelong.graph import Concept, Edge
+from lifelong.percepts import Bools, Percept, Transition
+
+_LOAN = 4_000
+_REPAYMENT = 0.5
+"""The share of the borrowed moments that go whenever the context's own have grown by that share."""
+_FIRST_REPAYMENT = 100
+_AGREEMENT = 0.7
+_SAMPLE = 64
+
+
+def inherit(heir: Context, parent: Context) -> None:
+    """The same concepts serve both if the actions mean the same, and otherwise copies with the actions renamed."""
+    heir.standing.lender, knowledge = parent.id, parent.learner.knowledge
+    if heir.wiring.outward == parent.wiring.outward:
+        heir.learner.knowledge, heir.standing.origins = knowledge, deepcopy(parent.standing.origins)
+        for concept in knowledge.ids:
+            heir.learner.ledger.record(concept, "inherited")
+    else:
+        _copy(heir, knowledge, (parent.id,))
+
+
+def unshare(context: Context, contexts: Iterable[Context]) -> None:
+    """A context that is about to change concepts which others rely on takes copies of its own."""
+    knowledge = context.learner.knowledge
+    if len(sharers := holders(knowledge, contexts)) > 1:
+        _copy(context, knowledge, sharers)
+
+
+def holders(knowledge: Knowledge, contexts: Iterable[Context]) -> tuple[int, ...]:
+    """Contexts share all their concepts or none."""
+    first = knowledge.ids[:1]
+    return tuple(context.id for context in contexts if first and context.learner.knowledge.ids[:1] == first)
+
+
+def _copy(context: Context, knowledge: Knowledge, owners: tuple[int, ...]) -> None:
+    learner, concepts = context.learner, sorted(knowledge.describe(owners))
+    ids = {concept.id: learner.ledger.birth(None, concept.id) for concept in concepts}
+    names = dict(zip(knowledge.signature.actions, learner.signature.actions, strict=True))
+    copies = [
+        concept._replace(
+            id=ids[concept.id],
+            q={names[action]: value for action, value in concept.q.items()},
+            edges=tuple(Edge(ids[e.target], e.kind, e.weight, e.action and names[e.action]) for e in concept.edges),
+        )
+        for concept in concepts
+    ]
+    learner.knowledge = Knowledge.from_description(copies, learner.signature)
+    context.standing.origins = [[copy, original] for original, copy in ids.items()]
+
+
+def with_lineage(concepts: list[Concept], contexts: Collection[Context]) -> list[Concept]:
+    """With an edge from each copy to its original, as long as both live."""
+    alive = {concept.id for concept in concepts}
+    origins = {copy: original for each in contexts for copy, original in each.standing.origins if original in alive}
+    return [c._replace(edges=(*c.edges, Edge(origins[c.id], "inherits"))) if c.id in origins else c for c in concepts]
+
+
+def without_lineage(concept: Concept) -> Concept:
+    return concept._replace(edges=tuple(edge for edge in concept.edges if edge.kind != "inherits"))
+
+
+def borrow(heir: Context, lender: Context) -> None:
+    """Take over the lender's estimates and some of its experience, unless the two worlds disagree too much."""
+    learner, own, teacher = heir.learner, heir.own, lender.learner
+    if _agreement(heir, lender) < _AGREEMENT:
+        return
+    moments = teacher.memory.moments
+    earlier = int(np.searchsorted(moments.step, heir.standing.opened))
+    gone = np.ones(len(moments.step), np.bool_)
+    gone[: min(earlier, _LOAN // 2)] = gone[max(earlier - _LOAN // 2, 0) : earlier] = False
+    gone[max(earlier - 1, 0) :] = True
+    loan = without(moments, gone)
+    learner.memory.replace(Moments._make(map(np.concatenate, zip(loan, own, strict=True))))
+    learner.attention, learner.estimate = deepcopy(teacher.attention), teacher.estimate
+    if not teacher.curiosity.flat:
+        learner.curiosity.flat = learner.curiosity.searching = False
+    learner.curiosity.has_terminated |= teacher.curiosity.has_terminated
+    heir.standing.repay_at = max(_FIRST_REPAYMENT, int(len(own.step) * (1 + _REPAYMENT)))
+    heir.drop(_contradicted(heir))
+
+
+def repay(context: Context) -> None:
+    """Drop the borrowed moments that own experience contradicts, and the latest of the others."""
+    borrowed, size = context.borrowed, context.learner.memory.size
+    kept = int(borrowed * (1 - _REPAYMENT / 2)) if borrowed > (size - borrowed) / 4 else 0
+    rows = np.arange(size)
+    context.drop(_contradicted(context) | ((rows >= kept) & (rows < borrowed)))
+    context.standing.repay_at = int((size - borrowed) * (1 + _REPAYMENT)) if kept else None
+
+
+def _contradicted(context: Context) -> Bools:
+    """The borrowed moments whose choice the context has made itself, and never with that outcome."""
+    moments, borrowed = context.learner.memory.moments, context.borrowed
+    outcomes: dict[tuple[bytes, int], set[tuple[bytes, float, bool]]] = {}
+    gone = np.zeros(len(moments.step), np.bool_)
+    for row in moments.acted[::-1].tolist():
+        choice = key_of(moments.obs[row]), int(moments.action[row])
+        outcome = key_of(moments.obs[row + 1]), float(moments.reward[row]), bool(moments.terminated[row])
+        if row >= borrowed:
+            outcomes.setdefault(choice, set()).add(outcome)
+        elif choice in outcomes:
+            gone[row] = outcome not in outcomes[choice]
+    return gone
+
+
+def _agreement(heir: Context, lender: Context) -> float:
+    """The share of the heir's transitions that the lender predicts roughly right."""
+    expectation, own = lender.expectation(), heir.own
+    if expectation is None or not (own.action != END).any():
+        return 0.0
+    right = []
+    for row in sample_of(own.acted, _SAMPLE).tolist():
+        before, after = (Percept(own.obs[i], own.mask[i]) for i in (row, row + 1))
+        step = Transition(before, 0, own.reward[row], after, own.terminated[row], False)
+        judged = expectation.judge(step, lender.wiring.outward[own.action[row]])
+        right.append(not judged.novel and judged.gap < 1)
+    return float(np.mean(right))

@@ -1,0 +1,89 @@
+"""Passes transitions to a context, which rests while it is flawless and learns otherwise."""
+
+from collections.abc import Mapping
+
+from lifelong.agents.concept.context import Context
+from lifelong.agents.concept.inheritance import borrow, repay, unshare
+from lifelong.agents.concept.mastery import Ideal, ideal_of
+from lifelong.agents.concept.settings import ConceptSettings
+from lifelong.percepts import Percept, Transition
+
+Contexts = Mapping[int, Context]
+
+_FIRST_TRIAL = 800
+"""Before this many steps, a context that is still learning is not asked to show whether it needs to."""
+_SETTLED_STEPS = 100
+
+
+def enter(context: Context, contexts: Contexts, step: int) -> None:
+    """Give what a context knows the chance to prove flawless, where that can be told."""
+    context.standing.visited = step
+    if ideal := context.ideal or ideal_of(context.own):
+        rest(context, ideal)
+    else:
+        wake(context, contexts)
+
+
+def arrive(context: Context, start: Percept, step: int) -> None:
+    """An episode that starts far from all experience is no new world, but what is known gets its chance there too."""
+    standing, expectation = context.standing, context.expectation()
+    if standing.rest is not None or expectation is None or expectation.count < _SETTLED_STEPS:
+        return
+    if standing.tested < expectation.last_step and not expectation.covers(start.obs):
+        standing.tested = step
+        if ideal := ideal_of(context.learner.memory.moments):
+            rest(context, ideal)
+
+
+def rest(context: Context, ideal: Ideal) -> None:
+    context.standing.rest, context.learner.table = list(ideal), None
+
+
+def wake(context: Context, contexts: Contexts) -> None:
+    standing, learner = context.standing, context.learner
+    unshare(context, contexts.values())
+    if standing.lender is not None:
+        learner.due = learner.critic_due = 0
+    if standing.lender is not None and standing.lender in contexts:
+        borrow(context, contexts[standing.lender])
+    standing.rest = standing.lender = None
+
+
+def record(context: Context, step: int, transition: Transition) -> None:
+    """Remember a transition without learning from it yet."""
+    context.learner.memory.add(step, context.wiring.transition(transition))
+    context.learner.curiosity.notice(transition)
+
+
+def teach(context: Context, contexts: Contexts, step: int, transition: Transition, settings: ConceptSettings) -> None:
+    standing, learner = context.standing, context.learner
+    if standing.rest is not None:
+        record(context, step, transition)
+        if step < standing.visited:
+            return
+        if not standing.excused and Ideal(*standing.rest).is_missed(transition, learner.memory):
+            wake(context, contexts)
+        if transition.terminated or transition.truncated:
+            standing.excused = False
+            if learner.memory.size > 1.2 * settings.memory:
+                learner.memory.thin(settings.memory)
+        return
+    known = learner.knowledge
+    learner.learn(step, context.wiring.transition(transition), settings)
+    if learner.knowledge is not known:
+        standing.changed = step
+    if transition.terminated or transition.truncated:
+        if standing.repay_at is not None and learner.memory.size - context.borrowed >= standing.repay_at:
+            repay(context)
+        # Staying alive is all that such a task asks, whereas a prize may not be the greatest there is.
+        if standing.changed > standing.tested and learner.curiosity.steps > _FIRST_TRIAL and _may_be_survival(context):
+            standing.tested = step
+            ideal = ideal_of(learner.memory.moments)
+            if ideal is not None and ideal.prize is None:
+                rest(context, ideal)
+
+
+def _may_be_survival(context: Context) -> bool:
+    """A quick look at the last step but one, which spares most tasks a pass over their memory."""
+    memory = context.learner.memory
+    return bool(memory.size > 2 and memory.columns.reward[memory.size - 3] > 0)
