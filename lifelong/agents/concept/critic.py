@@ -18,15 +18,14 @@ from lifelong.percepts import Bools, Floats, Ints
 _LANDMARKS = 2.7
 """Times the square root of the number of transitions."""
 _MOST_LANDMARKS = 400
-_MODEL_SHARE = 0.6
 _SHARED_RIDGE = 0.01
 _ACTION_RIDGE = 3.0
 _POLICY_RIDGE = 0.03
-_NOISE_RIDGE = 1.5
+_NOISE_RIDGE = 3.0
 _ROBUST_PASSES = 2
-_ROUNDS = 4
+_ROUNDS = 5
 _TRACE = 0.85
-_TRACE_CUT = 0.05
+_TRACE_CUT = 0.1
 _CORRECTION = 0.5
 _MOMENTUM = 0.5
 _SURPRISE = 1.0
@@ -122,7 +121,7 @@ class Critic:
     def _prepare_fits(self) -> None:
         """Factorise once for fits of `shared(s) + own(s, action)`, on the first landmarks only."""
         dimensions, count = self.landmarks.shape
-        width = 1 + dimensions + int(count * _MODEL_SHARE * min(1, 2 / np.sqrt(len(self.blocks))))
+        width = 1 + dimensions + int(count * min(1, 2 / np.sqrt(len(self.blocks))))
         self.coarse = self.basis[: len(self.acted), :width]
         own_penalty = _ACTION_RIDGE * self.penalty[:width, :width]
         self.gram, self.own = np.zeros_like(self.penalty), {}
@@ -189,7 +188,7 @@ class Critic:
         kept = _MOMENTUM * advantages if steady and advantages.any() else None
         fit_values, basis = solver(self.gram + ridge * self.penalty), self.basis[:count]
         halves = (self.acted[:, None] // 64 % 2 == [0, 1]) * 2.0
-        for _ in range(_ROUNDS):
+        for turn in range(_ROUNDS):
             gaps = shortfalls(advantages, self.mask, self.action)
             trace = _TRACE * np.exp(-_TRACE_CUT * gaps / (gaps.mean() or 1))
             gains = rewards + _CORRECTION * gaps
@@ -203,7 +202,8 @@ class Critic:
             if steady:
                 advantages += self.extra_reward
             errors = rewards + carry * values[self.after] - values[:count]
-            advantages += self._unforeseen(errors - advantages[taken], halves)
+            if turn == _ROUNDS - 1:
+                advantages += self._unforeseen(errors - advantages[taken], halves)
             if kept is not None:
                 advantages = kept + (1 - _MOMENTUM) * advantages
         weights = np.column_stack(

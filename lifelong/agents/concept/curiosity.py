@@ -6,7 +6,7 @@ import numpy as np
 
 from lifelong.percepts import Bools, Transition
 
-_WHIMS = 0.15
+_WHIMS = 0.2
 _WHIM_HALF_LIFE = 5_000
 _LONGEST_WHIM = 8
 _PATIENCE = 3

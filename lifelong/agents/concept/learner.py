@@ -10,18 +10,20 @@ from lifelong.agents.concept.growth import Gardener, Lesson
 from lifelong.agents.concept.knowledge import NO_CONCEPT, Knowledge, best_allowed
 from lifelong.agents.concept.ledger import Ledger
 from lifelong.agents.concept.memory import Memory, Moments
+from lifelong.agents.concept.repetition import repetition
 from lifelong.agents.concept.senses import Attention, Features, sample_of
 from lifelong.agents.concept.settings import ConceptSettings
 from lifelong.agents.concept.smooth import Smooth
-from lifelong.agents.concept.table import Table, repetition
+from lifelong.agents.concept.table import Table
 from lifelong.agents.parts.threads import one_thread
 from lifelong.percepts import Floats, Percept, Signature, Transition
 
 _FIRST_CONSOLIDATION = 10
 _CRITIC_GROWTH = 0.12
-_FEWEST_CRITIC_STEPS = 25
+_EARLY_PACE = 4.0
 _TABLE_GROWTH = 0.025
 _REPETITION = 0.3
+_CLOSED = 0.99
 _SEARCH_DISCOUNT = 0.95
 _FIRST_RIDGE = 0.1
 _LESSON = 2_000
@@ -74,15 +76,17 @@ class Learner:
         if self.memory.thin(settings.memory):
             self.table = None
         moments, pace = self.memory.moments, min(steps, 2 * settings.memory)
-        repeated, closed = repetition(moments)
+        repeated, closed = repetition(moments, ~self.features.categorical)
         tabular = repeated > _REPETITION or not self._generalises
         smooth, exact = old.smooth, Exact.empty(self.signature)
+        closed |= repeated > _CLOSED and len(old.exact.ids) > 0 and not len(smooth.ids)
         if not self._generalises or closed:
             self._remove(smooth.ids.tolist(), "exact concepts cover all that is seen")
             smooth, self.estimate, self.lure = Smooth.empty(self.signature), None, None
         elif steps >= self.critic_due or not len(smooth.ids):
             smooth = self._reconsider(moments, settings.discount, tabular)
-            self.critic_due = steps + max(_FEWEST_CRITIC_STEPS, int(_CRITIC_GROWTH * pace))
+            growth = _CRITIC_GROWTH / max(1 - repeated, 0.1)
+            self.critic_due = steps + int(max(_EARLY_PACE * np.sqrt(pace), growth * pace))
         self.due = self.critic_due
         if tabular:
             self.table = self.table or Table(len(self.signature.actions))

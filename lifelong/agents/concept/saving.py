@@ -8,11 +8,11 @@ from lifelong.agents.concept.curiosity import Curiosity
 from lifelong.agents.concept.learner import Learner
 from lifelong.agents.concept.memory import Moments
 from lifelong.agents.concept.senses import Lens
-from lifelong.agents.concept.table import Outlook, Table
+from lifelong.agents.concept.table import ARRAYS, Table
+from lifelong.agents.concept.tally import Outlook
 from lifelong.snapshot import Columns
 
 _ESTIMATES = ("estimate", "lure")
-_TABLE_ARRAYS = ("prior", "hopes", "hoped")
 
 
 class Saved(NamedTuple):
@@ -32,7 +32,7 @@ def save(learner: Learner) -> Saved:
             arrays |= {f"{name}.{part}": array for part, array in parts.items()}
     if (table := learner.table) is not None:
         values["outlook"] = list(table.outlook)
-        arrays |= {name: getattr(table, name)[: len(table.tally)] for name in _TABLE_ARRAYS}
+        arrays |= {name: getattr(table, name)[: len(table.tally)] for name in ARRAYS}
     experience = learner.memory.moments._asdict() if learner.memory.size else {}
     return Saved(values, *({name: array.copy() for name, array in group.items()} for group in (arrays, experience)))
 
@@ -56,4 +56,5 @@ def load(learner: Learner, saved: Saved) -> None:
         learner.table = table = Table(len(learner.signature.actions))
         table.tally.catch_up(learner.memory.columns, learner.memory.size)
         table.outlook = Outlook(*values["outlook"])
-        table.prior, table.hopes, table.hoped = (arrays[name] for name in _TABLE_ARRAYS)
+        for name in ARRAYS:
+            setattr(table, name, arrays[name])

@@ -16,7 +16,7 @@ _MOST_DIMENSIONS = 32
 _EXTENT = 0.25
 """The total variance of the points, in units of the kernel's length."""
 _RELEVANCE_FLOOR = 0.1
-_SIGNIFICANT = 4.5
+SIGNIFICANT = 4.5
 _SAMPLE = 2_000
 
 
@@ -78,7 +78,7 @@ def standardised(features: Floats) -> tuple[Floats, Floats, Floats]:
 
 def correlated(left: Floats, right: Floats) -> Bools:
     """For each column of `left`, whether its product with any column of `right` has a mean far from 0."""
-    return ((left.T @ right) ** 2 - _SIGNIFICANT**2 * ((left**2).T @ right**2)).max(1) > 1e-18
+    return ((left.T @ right) ** 2 - SIGNIFICANT**2 * ((left**2).T @ right**2)).max(1) > 1e-18
 
 
 class Attention:
@@ -160,7 +160,7 @@ def _lawful(before: Floats, after: Floats, actions: Ints) -> Bools:
     wanted = np.hstack([after, chosen])
     unexplained = wanted - known @ np.linalg.solve(known.T @ known + 1e-6 * np.eye(len(known.T)), known.T @ wanted)
     rest, chosen = unexplained[:, : len(after.T)], unexplained[:, len(after.T) :]
-    lawful = (np.median(np.abs(rest), 0) < 0.02) | correlated(rest, chosen)
+    lawful = (((np.abs(rest) < 0.02) | (before == after)).mean(0) > 0.6) | correlated(rest, chosen)
     while lawful.any() and not lawful.all():
         # What follows a lawful feature, beyond following itself, is lawful too.
         own = before[:, ~lawful]

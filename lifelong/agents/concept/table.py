@@ -1,43 +1,29 @@
 """Where observations repeat: plans exactly on the tally, cautiously for acting and hopefully for exploring."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from lifelong.agents.concept.exact import Exact
 from lifelong.agents.concept.ledger import Ledger
 from lifelong.agents.concept.memory import Memory, Moments, with_room
-from lifelong.agents.concept.tally import Tally, key_of, successors, sweep
+from lifelong.agents.concept.tally import Outlook, Tally, key_of, successors, sweep
 from lifelong.percepts import Floats, Percept
 
 _CAUTION = 0.05
-_OPTIMISM = 0.5
+_OPTIMISM = 1.5
+_IMPATIENCE = 10
+"""By how much the horizon shrinks where outcomes come in runs. A patient plan would circle for ever in the hope of an
+outcome that belongs to another situation that looks the same."""
 _MOST_SWEEPS = 1_000
 _STEP_WORK = 20_000
 """About how many backups a step may cost when it has tried something new."""
 
+ARRAYS = ("prior", "hopes", "hoped")
+"""The attributes of a table that have a row for each state."""
+
 Prior = Callable[[Floats], Floats]
 """The smooth concepts' Q-values for some observations."""
-
-
-class Outlook(NamedTuple):
-    """The arguments of `sweep` that say what is believed of untried actions."""
-
-    faith: float = 1.0
-    hope: float = 0.0
-    doubt: float = 0.0
-    chance: float = 1.0
-    discount: float = 0.0
-    tolerance: float = 0.0
-
-
-def repetition(moments: Moments) -> tuple[float, bool]:
-    """The share of moments whose observation came more than once, and whether the later half held nothing new."""
-    obs = moments.obs[moments.acted]
-    fingerprints = (obs * np.sqrt(np.arange(len(obs.T)) + np.pi)).sum(1)
-    _, firsts, visits = np.unique(fingerprints, return_index=True, return_counts=True)
-    return 1 - np.count_nonzero(visits == 1) / len(obs), bool(firsts.max() < len(obs) // 2)
 
 
 class Table:
@@ -53,12 +39,13 @@ class Table:
         if len(self.tally) > known:
             if len(self.tally) > len(self.hoped):
                 room = 2 * len(self.tally)
-                self.prior, self.hopes, self.hoped = (with_room(a, room) for a in (self.prior, self.hopes, self.hoped))
+                for name in ARRAYS:
+                    setattr(self, name, with_room(getattr(self, name), room))
             self.prior[known : len(self.tally)] = prior(memory.columns.obs[self.tally.rows[known:]])
             self._hope(known, len(self.tally), 1)
 
     def _hope(self, first: int, last: int, sweeps: int) -> None:
-        sweep(self.tally.counts, self.prior, self.hopes, self.hoped, first, last, *self.outlook, sweeps)
+        sweep(self.tally.counts, self.prior, self.hopes, self.hoped, first, last, self.outlook, sweeps)
 
     def hopeful(self, percept: Percept) -> Floats | None:
         """The Q-values to explore by, if the observation has been seen."""
@@ -90,10 +77,12 @@ class Table:
         values = np.max(q, 1, where=allowed, initial=q.min())
         largest, sure = np.abs(moments.reward).max() or 1.0, 1 / (1 + faith)
         worst = min(values.min(), moments.reward.min(), 0)
-        outlook = Outlook(faith, float(worst), _CAUTION * sure, self._chance(moments), discount, float(1e-6 * largest))
-        sweep(tally.counts, self.prior, q, values, 0, states, *outlook, _MOST_SWEEPS)
+        chance, runs = self._unpredictability(moments)
+        discount **= _IMPATIENCE if runs else 1
+        outlook = Outlook(*map(float, (faith, worst, _CAUTION * sure, chance, discount, 1e-6 * largest)))
+        sweep(tally.counts, self.prior, q, values, 0, states, outlook, _MOST_SWEEPS)
         hope = float(max(values.max(), 0) + 0.01 * largest)
-        self.outlook = outlook._replace(hope=hope, doubt=_OPTIMISM * sure)
+        self.outlook = outlook._replace(hope=hope, doubt=float(_OPTIMISM * sure))
         self._hope(0, states, _MOST_SWEEPS)
         ids, tries = np.zeros(states, np.int64), tally.counts.tries[:states].copy()
         ids[known] = old.ids[before[known]]
@@ -103,11 +92,19 @@ class Table:
             ledger.record(concept, "removed", note="its moments left the memory")
         return Exact(ids, obs, q, tries, successors(tally.counts, states, tally.links_used), dict(tally.index))
 
-    def _chance(self, moments: Moments) -> float:
-        """The share of repeated tries that ended otherwise than the try before, stretched so that a fifth is all."""
+    def _unpredictability(self, moments: Moments) -> tuple[float, bool]:
+        """How often an action's outcomes vary, with a fifth counting as always; and whether they come in runs.
+
+        Runs mean that something unseen decides the outcome, so that trying again is no new draw.
+        """
         rows, states = moments.acted, np.array(self.tally.states)
         choices = states[rows] * moments.mask.shape[1] + moments.action[rows]
         order = np.argsort(choices, kind="stable")
-        rows, again = rows[order], np.diff(choices[order]) == 0
-        other = (np.diff(states[rows + 1]) != 0) | (np.diff(moments.reward[rows]) != 0)
-        return float(min(1, 5 * (np.count_nonzero(again & other) + 0.2) / (np.count_nonzero(again) + 1)))
+        rows, choices = rows[order], choices[order]
+        again, elsewhere = np.diff(choices) == 0, np.diff(states[rows + 1]) != 0
+        varied, share = elsewhere | (np.diff(moments.reward[rows]) != 0), again / np.bincount(choices)[choices[1:]]
+        chance = min(1, (5 * (share @ varied + 0.2) / (share.sum() + 1)) ** 2)
+        outcomes, times = np.unique(choices * (len(self.tally) + 1) + states[rows + 1] + 1, return_counts=True)
+        tries = self.tally.counts.tries.ravel()[outcomes // (len(self.tally) + 1)]
+        by_luck = np.sum(times * (1 - times / tries)) + 1
+        return float(chance), bool(np.count_nonzero(again & elsewhere) < by_luck - 3 * np.sqrt(by_luck))

@@ -57,36 +57,49 @@ def _count(
     return used
 
 
+class Outlook(NamedTuple):
+    """What a plan believes beyond the counts."""
+
+    faith: float = 1.0
+    """The weight of the prior, in tries."""
+    hope: float = 0.0
+    doubt: float = 0.0
+    """The weight of `hope`, in tries."""
+    chance: float = 1.0
+    """How much of `faith` and `doubt` is left once an action has been tried: none, where outcomes never vary."""
+    discount: float = 0.0
+    tolerance: float = 0.0
+
+
 @kernel
 def sweep(
-    counts: Counts, prior: Floats, q: Floats, values: Floats, first: int, last: int,
-    faith: float, hope: float, doubt: float, chance: float, discount: float, tolerance: float, most: int,
-) -> None:  # fmt: skip
-    """Value iteration over the states `first` to `last - 1`, latest first, until nothing moves by `tolerance`.
+    counts: Counts, prior: Floats, q: Floats, values: Floats, first: int, last: int, outlook: Outlook, most: int
+) -> None:
+    """Value iteration over the states `first` to `last - 1`, latest first, until nothing moves by the tolerance.
 
-    Q = (Σ (r + γ V′) + faith · prior + doubt · hope) / (tries + faith + doubt). Once an action has been tried, faith
-    and doubt shrink by `chance`, the share of actions whose outcomes vary. A step that stays where it is gets solved
-    for directly, as iterating would take 1 / (1 − γ) rounds.
+    Q = (Σ (r + γ V′) + faith · prior + doubt · hope) / (tries + faith + doubt). A step that stays where it is gets
+    solved for directly, as iterating would take 1 / (1 − γ) rounds.
     """
     tries, rewards, allowed, first_link, links = counts
+    faith, hope, doubt, chance, discount, tolerance = outlook
     for _ in range(most):
         moved = 0.0
         for state in range(last - 1, first - 1, -1):
             best = -np.inf
             for a in range(q.shape[1]):
-                unsure = chance if tries[state, a] else 1.0
-                total, stays = rewards[state, a] + unsure * (faith * prior[state, a] + doubt * hope), 0.0
+                earned, stays = rewards[state, a], 0.0
                 link = first_link[state, a]
                 while link != _NO_LINK:
-                    if links[link, 0] == state:
-                        stays = discount * links[link, 1]
-                    else:
-                        total += discount * links[link, 1] * values[links[link, 0]]
+                    target, count = links[link, 0], links[link, 1]
+                    earned += discount * count * values[target]
+                    stays += count * (target == state)
                     link = links[link, 2]
+                unsure = chance if tries[state, a] else 1.0
                 weight = tries[state, a] + unsure * (faith + doubt)
-                q[state, a] = (total + stays * values[state]) / weight
+                q[state, a] = (earned + unsure * (faith * prior[state, a] + doubt * hope)) / weight
                 if allowed[state, a]:
-                    best = max(best, total / (weight - stays))
+                    loop = discount * stays / weight
+                    best = max(best, (q[state, a] - loop * values[state]) / (1 - loop))
             if best > -np.inf:
                 moved = max(moved, abs(best - values[state]))
                 values[state] = best
