@@ -97,7 +97,9 @@ class Learner:
         else:
             self._remove(old.exact.ids.tolist(), "observations no longer repeat")
             self.table = None
-        self.knowledge = with_abstractions(Knowledge(self.signature, smooth, exact), old, moments, steps, self.ledger)
+        self.knowledge = with_abstractions(
+            Knowledge(self.signature, smooth, exact), old, moments, steps, self.ledger, self.due, settings.discount
+        )
 
     def _remove(self, concepts: list[int], why: str) -> None:
         for concept in concepts:
