@@ -15,15 +15,16 @@ from lifelong.episodes import Effort, play_within
 from lifelong.percepts import Percept, Signature, Transition
 
 MOST_RULES = 8
-_SLACK = 0.01
+_SLACK = 0.005
 """Rules hold up if they give up at most this share of what the agent gains over a single action."""
-_TRIAL, _PROOF = Effort(500, 2, 100), Effort(15_000, 2, 200)
-_ROUNDS = 30
+_TRIAL, _PROOF = Effort(500, 2, 100), Effort(25_000, 2, 200)
+_ROUNDS = 60
 _FEWEST_TRIED = _FINALISTS = 4
 _PATIENCE = 8
 """Once some rules hold up, how many more rounds may look for fewer."""
 _NEW_MOMENTS, _LESSON = 400, 1_500
 _CUTS = 24
+_POWERS = 1, 0.5, 0.25
 
 
 class RulePolicy:
@@ -64,6 +65,7 @@ class Distillery:
     def __init__(self, teacher: Any, env: Environment, seed: int, budget: int) -> None:
         self._teacher, self._env, self._seed, self._left = teacher, env, seed, budget
         self._proof = _PROOF._replace(steps=min(_PROOF.steps, budget // 4))
+        self._trials = _TRIAL, self._proof._replace(steps=self._proof.steps // 6), self._proof
         self._rng = np.random.default_rng(seed)
         self._seen: list[Percept] = []
         self._lesson: list[tuple[Percept, list[float]]] = []
@@ -72,7 +74,7 @@ class Distillery:
 
     def best(self) -> Tree:
         """The fewest rules that hold up or, if none do, the fewest that come close to the best found."""
-        taught = self._play(self._teacher, self._proof._replace(steps=self._proof.steps // 2))
+        taught = self._play(self._teacher, self._proof._replace(steps=self._proof.steps // 3))
         found, patience = None, _ROUNDS
         for turn in range(_ROUNDS):
             if fewer := self._round(turn, len(found.actions) - 1 if found else MOST_RULES, taught):
@@ -92,12 +94,12 @@ class Distillery:
         return min((tree for tree in finalists if means[tree] >= enough), key=lambda tree: len(tree.actions))
 
     def _round(self, turn: int, most: int, taught: list[float]) -> Tree | None:
-        """The smallest of the newly fitted trees that holds up in a short trial, and then in a long one."""
+        """The smallest of the newly fitted trees that holds up in ever longer trials."""
         for fitted in self._induction(turn).trees(most):
             tree = fitted._replace(lost=0.0)
             if self._left <= 0 and len(self._returns) >= _FEWEST_TRIED:
                 break
-            if tree not in self._returns and all(self._holds(tree, e, taught) for e in (_TRIAL, self._proof)):
+            if tree not in self._returns and all(self._holds(tree, e, taught) for e in self._trials):
                 return tree
         return None
 
@@ -126,6 +128,6 @@ class Distillery:
             *(self._lesson[k] for k in self._rng.permutation(len(self._lesson))[:_LESSON]), strict=True
         )
         loss = losses(np.array(values), np.array([percept.mask for percept in percepts]))
-        # Every other round weighs small advantages more, as the large ones may lie where all is lost anyway.
-        loss = np.sqrt(loss) if turn % 2 else loss
+        # Some rounds weigh small advantages more, as the large ones may lie where all is lost anyway.
+        loss **= _POWERS[turn % len(_POWERS)]
         return Induction(np.array([percept.obs for percept in percepts]), loss, self._env.signature, _CUTS)

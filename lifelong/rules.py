@@ -12,11 +12,10 @@ if TYPE_CHECKING:
     from lifelong.agents.protocol import Agent
     from lifelong.environment import Environment
 
-_FULL_BUDGET = 200_000
+_FULL_BUDGET = 300_000
 _BRIEF_BUDGET, _BRIEF_BUDGETS = 20_000, 30_000
 """The steps that a search at the end of a run may take for one task, and for all."""
-_FEWEST_EPISODES = 20
-_CONVINCING_EPISODES = 50
+_FEWEST_EPISODES = 50
 
 
 def brief_budget(run_steps: int, tasks: int) -> int:
@@ -35,7 +34,7 @@ def rules_of(store: Store, task: str, episodes: int | None, say: Callable[[str],
                 f"This life of agent {store.life().agent!r} has no concepts to make rules of. "
                 "Only `concept` and `dynamic` grow concepts, once trained."
             )
-    convincing = stored and stored.episodes >= _CONVINCING_EPISODES and stored.mean_return >= stored.agent_return
+    convincing = stored and stored.episodes >= _FEWEST_EPISODES and stored.mean_return >= stored.agent_return
     if stored and convincing and episodes is None:
         return stored
 

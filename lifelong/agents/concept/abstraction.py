@@ -45,15 +45,14 @@ _ON_IMAGINATION = _Search(50, 1.25, 24, 6, 0.35)
 
 
 def with_abstractions(
-    new: Knowledge, old: Knowledge, moments: Moments, steps: int, ledger: Ledger,
-    until: int | None = None, discount: float = 0.99,
-) -> Knowledge:  # fmt: skip
+    new: Knowledge, old: Knowledge, moments: Moments, steps: int, ledger: Ledger, until: int, discount: float
+) -> Knowledge:
     """The knowledge to act on from the context's `steps`th step `until` the next consolidation.
 
     Searches follow a geometric schedule. Rules that overrule exact concepts are checked whenever those change.
     """
     kept, tabular = old.abstract, len(new.exact.ids) > 0
-    span = range(steps, until or steps + (max(10, steps // 40) if tabular else max(25, int(0.12 * steps))))
+    span = range(steps, until)
     room, abstract = len(new.ids) // _COMPRESSION, None
     in_force = len(kept.ids) > 0 and kept.familiar is None
     if room >= 2:
