@@ -130,7 +130,7 @@ class ConceptAgent:
 
     def _change_context(self, old: Context, suspicion: Suspicion) -> None:
         """Take the transitions since the change away from the old context, and find the one that they belong to."""
-        onset = suspicion.onset()
+        onset = suspicion.onset()  # Any that were held back before it may be of either world, and go to neither.
         moved, related = suspicion.transitions(onset), self._related(old.signature)
         if onset < suspicion.released:
             old.drop(old.learner.memory.moments.step >= moved[0][0])

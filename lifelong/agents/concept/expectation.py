@@ -21,8 +21,12 @@ _MOST_CASES = 4_096
 _MOST_CASE_VALUES = 200_000
 _MOST_AXES = 12
 _VOTERS = 8
+_PAYS = 1_000_003
+_WIDE = 200
 _FLOOR = 0.01
 """No channel is expected to be more exact than this share of its standard deviation."""
+_VAGUENESS = 0.25
+"""What being vague costs a fit, against a true likelihood. It says less than being wrong."""
 _MARGIN = 0.25
 _REHEARSALS = 96
 _ALL_EPISODES = -1
@@ -64,9 +68,10 @@ class Judgement(NamedTuple):
     """A log-likelihood, comparable between contexts once their `Expectation.credit` is added."""
     errors: Floats
     """(channels,) in standard deviations; 0 where nothing was expected."""
-    token: int
+    pay: int
+    """A hash of the reward and the termination."""
     chance: float
-    """Of that token or, if it is `novel`, of any new one."""
+    """Of a known token with that pay or, if the token is `novel`, of any new one."""
     novel: bool
     novelty: float
     """The chance of a new token; 1 where nothing was expected."""
@@ -106,11 +111,15 @@ def _outcome(before: Floats, after: Floats, reward: float, terminated: bool, cat
 
 @kernel
 def _token(scaled: Floats, discrete: Bools) -> int:
-    token = 0
+    """A hash of the discrete channels. Its remainder by `_PAYS` depends on the reward and the termination alone."""
+    place = pay = 0
     for c in range(len(scaled)):
-        if discrete[c]:
-            token = (token * 1_000_003 + int(math.floor(min(max(scaled[c], -1e9), 1e9) * 997.3 + 0.37))) % (2**41 - 21)
-    return token
+        value = int(math.floor(min(max(scaled[c], -1e9), 1e9) * 997.3 + 0.37)) if discrete[c] else 0
+        if c < len(scaled) - 2:
+            place = (place * 1_000_003 + value) % (2**41 - 21)
+        else:
+            pay = (pay * 7_919 + value) % _PAYS
+    return place * _PAYS + pay
 
 
 @kernel
@@ -132,8 +141,11 @@ def _tokens(outcomes: Floats, discrete: Bools) -> Ints:
 
 
 @kernel
-def _local_fit(points: Floats, outcomes: Floats, rows: Ints, point: Floats, errors: Floats, scales: Floats) -> None:
-    """Take a ridge fit on these rows from `errors`, and fill in its predictive standard deviations."""
+def _local_fit(points: Floats, outcomes: Floats, rows: Ints, point: Floats, errors: Floats, scales: Floats) -> float:
+    """Take a ridge fit on these rows from `errors`, fill in its standard deviations, and give the leverage.
+
+    Errors as small as those that the ridge itself may cause are taken away too.
+    """
     count, size, channels = len(rows), len(point) + 1, len(errors)
     # The normal equations, with the query at the origin, and beside them a unit column and the channels.
     system, terms = np.zeros((size, size + 1 + channels)), np.ones(size)
@@ -162,8 +174,10 @@ def _local_fit(points: Floats, outcomes: Floats, rows: Ints, point: Floats, erro
                 system[k, column] -= ratio * system[j, column]
     leverage = 1 / system[-1, size - 1]
     for c in range(channels):
-        errors[c] -= outcomes[rows[0], c] + system[-1, size + 1 + c] * leverage
+        error = errors[c] - outcomes[rows[0], c] - system[-1, size + 1 + c] * leverage
+        errors[c] = math.copysign(max(abs(error) - 1.5 * _FLOOR * math.sqrt(1 + leverage), 0.0), error)
         scales[c] = math.sqrt((max(scales[c], 0) / (count - size) + _FLOOR**2) * (1 + leverage))
+    return leverage
 
 
 @kernel
@@ -171,9 +185,9 @@ def _consult(
     edges: Ints, known: Floats, points: Floats, outcomes: Floats, tokens: Ints, times: Floats, episodes: Ints,
     categorical: Bools, origin: Floats, sharpness: Floats, axes: Floats, spread: Floats, discrete: Bools,
     caution: Floats, before: Floats, action: int, after: Floats, reward: float, terminated: bool, without: int,
-) -> tuple[float, Floats, int, Floats, float, float, float]:  # fmt: skip
-    """The numeric channels' log density and errors, the token, the neighbours' distances, all votes, those for the
-    token, and the gap.
+) -> tuple[float, Floats, int, Floats, float, float, float, float]:  # fmt: skip
+    """The numeric channels' log density and errors, the pay, the neighbours' distances, all votes, those for the
+    token and for the pay, and the gap.
 
     A rehearsal leaves out the episode `without`, and exact repeats.
     """
@@ -185,13 +199,15 @@ def _consult(
         distances(before, known, first, edges[action + 1], categorical, sharpness),
     )
     most = 2 * axes.shape[1] + 12
-    near, rows, count, votes, agreed = np.empty(most), np.empty(most, np.int64), 0, 0.0, 0.0
+    near, rows, count = np.empty(most), np.empty(most, np.int64), 0
+    votes = agreed = paid = 0.0
     for i in range(len(squares)):
         if squares[i] == 0:
             if without != _ALL_EPISODES:
                 continue
             votes += times[first + i]
             agreed += times[first + i] * (tokens[first + i] == token)
+            paid += times[first + i] * (tokens[first + i] % _PAYS == token % _PAYS)
         if (count < most or squares[i] < near[-1]) and episodes[first + i] != without:
             count = min(count + 1, most)
             place = count - 1
@@ -201,20 +217,28 @@ def _consult(
     if not votes:
         for k in range(min(count, _VOTERS)):
             votes, agreed = votes + 1, agreed + (tokens[rows[k]] == token)
+            paid += tokens[rows[k]] % _PAYS == token % _PAYS
     point, scales = np.zeros(axes.shape[1]), np.ones(len(errors))
     for j in range(len(before)):
         for k in range(len(point)):
             point[k] += min(max((before[j] - origin[j]) * sharpness[j], -1e6), 1e6) * axes[j, k]
     enough, density, gap = count >= len(point) + 4, 0.0, 0.0
     if enough:
-        _local_fit(points, outcomes, rows[:count], point, errors, scales)
+        wide_errors, wide_scales = errors.copy(), scales.copy()
+        if _local_fit(points, outcomes, rows[:count], point, errors, scales) > 1 and len(squares) > count:
+            # The neighbours say little about this place. All cases together may, if the world is nearly linear.
+            wide = np.arange(first, first + len(squares), 1 + len(squares) // _WIDE)
+            _local_fit(points, outcomes, wide, point, wide_errors, wide_scales)
+            for c in range(len(errors)):
+                if 2 * wide_scales[c] < scales[c]:
+                    errors[c], scales[c] = wide_errors[c], 2 * wide_scales[c]
     for c in range(len(errors)):
         scale = scales[c] * caution[c]
         gap = max(gap, abs(errors[c]) if enough and not discrete[c] else 0.0)
         errors[c] = min(max(errors[c] / scale, -1e6), 1e6) if enough and not discrete[c] else 0.0
         if not discrete[c]:
-            density -= math.log(min(scale, 1.0)) + math.log(spread[c]) + 2.5 * math.log1p(errors[c] ** 2 / 4)
-    return density, errors, token, near[:count], votes, agreed, gap
+            density -= _VAGUENESS * math.log(min(scale, 1.0) * spread[c]) + 2.5 * math.log1p(errors[c] ** 2 / 4)
+    return density, errors, token % _PAYS, near[:count], votes, agreed, paid, gap
 
 
 class Expectation:
@@ -235,10 +259,13 @@ class Expectation:
         choices = _ranks(actions * len(rows) + places)
         results = _ranks(choices * len(rows) + _ranks(tokens))
         self._exact_novelty = _concentration(choices, results)
-        kinds = results if gauge.discrete.all() else np.arange(len(rows))
-        _, kept, times = np.unique(kinds, return_index=True, return_counts=True)
-        chosen = sample_of(np.arange(len(kept)), min(_MOST_CASES, max(256, _MOST_CASE_VALUES // len(origin))))
-        chosen = chosen[np.argsort(actions[kept[chosen]], kind="stable")]
+        most = min(_MOST_CASES, max(256, _MOST_CASE_VALUES // len(origin)))
+        if self.repeating and gauge.discrete.all():
+            kept, times = _commonest(choices, results, 2 * most)
+        else:
+            kept = sample_of(np.arange(len(rows)), most)
+            times = np.ones(len(kept), np.int64)
+        chosen = np.argsort(actions[kept], kind="stable")
         kept, episodes = kept[chosen], np.cumsum(moments.action == END)[rows]
         if episodes[0] == episodes[-1]:
             episodes = np.arange(len(rows)) * 8 // len(rows)
@@ -278,7 +305,7 @@ class Expectation:
         for i in sample_of(np.arange(len(rows)), _REHEARSALS).tolist():
             row = rows[i]
             step = moments.obs[row], moments.action[row], moments.obs[row + 1], moments.reward[row]
-            _, error, _, near, _, agreed, _ = _consult(*self._arguments, *step, moments.terminated[row], episodes[i])
+            _, error, _, near, _, agreed, *_ = _consult(*self._arguments, *step, moments.terminated[row], episodes[i])
             errors.append(error)
             nearest.append(near[0] if len(near) else 0.0)
             misses += not agreed
@@ -290,19 +317,29 @@ class Expectation:
     def judge(self, transition: Transition, action: int) -> Judgement:
         """As if the transition had followed this action."""
         step = transition.before.obs, action, transition.after.obs, float(transition.reward)
-        density, errors, token, near, votes, agreed, gap = _consult(
+        density, errors, pay, near, votes, agreed, paid, gap = _consult(
             *self._arguments, *step, bool(transition.terminated), _ALL_EPISODES
         )
         if not len(near) or near[0] > self.reach:
-            return Judgement(density - 3, errors * (not self.repeating), token, 1.0, False, 1.0, near, 0.0, gap)
+            return Judgement(
+                density - (4 if self.repeating else 1),
+                errors * (not self.repeating),
+                pay,
+                1.0,
+                False,
+                1.0,
+                near,
+                0.0,
+                gap,
+            )
         fresh = self._near_novelty if near[0] else self._exact_novelty
-        chance = (agreed or fresh) / (votes + fresh)
-        fit = density + math.log(chance) - 3 * (not agreed)
-        return Judgement(fit, errors, token, chance, not agreed, fresh / (votes + fresh), near, votes, gap)
+        fit = density + math.log((agreed or fresh / 20) / (votes + fresh))
+        chance = (paid if agreed else fresh) / (votes + fresh)
+        return Judgement(fit, errors, pay, chance, not agreed, fresh / (votes + fresh), near, votes, gap)
 
     def credit(self, spread: Floats) -> float:
         """What the discrete channels would add to a fit as exact numeric ones, given a `spread` that all share."""
-        return -float(np.log(_FLOOR * spread[self.gauge.discrete]).sum())
+        return -_VAGUENESS * float(np.log(_FLOOR * spread[self.gauge.discrete]).sum())
 
     def distances(self, obs: Floats, others: Floats, count: int) -> Floats:
         """Squared, to the first columns of `others`."""
@@ -319,6 +356,15 @@ class Expectation:
 
 def _ranks(values: Floats | Ints) -> Ints:
     return np.unique(values, return_inverse=True)[1]
+
+
+def _commonest(choices: Ints, results: Ints, most: int) -> tuple[Ints, Ints]:
+    """A row and a count for every result of the most frequent choices. Half of a choice's results would mislead."""
+    _, rows, times = np.unique(results, return_index=True, return_counts=True)
+    order = np.argsort(-np.bincount(choices)[choices[rows]], kind="stable")
+    if len(order) > most:
+        order = order[:most][choices[rows[order[:most]]] != choices[rows[order[most]]]]
+    return rows[order], times[order]
 
 
 def _concentration(choices: Ints, results: Ints) -> float:

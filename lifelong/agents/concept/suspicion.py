@@ -32,6 +32,7 @@ _BLOCK = 250
 """A longer episode counts as several."""
 _GROSS = 6.0
 """Errors that lean by fewer deviations may be a flaw of the local fit. They count only if they pervade episodes."""
+_PERVASIVE = 0.7
 _SOFT_TAX = 0.15
 _SOFT_AN_EPISODE = 10.0
 _PRECEDENTS = 6
@@ -53,10 +54,15 @@ class Docket(NamedTuple):
     terminated: Bools
     truncated: Bools
     errors: Floats
-    token: Ints
+    pay: Ints
     novel: Bools
     weight: Floats
     """How much each spoke for a change."""
+
+
+@kernel
+def _blend(hits: int, tries: int, prior: float, weight: float) -> float:
+    return (hits + weight * prior) / (tries + weight)
 
 
 @kernel
@@ -66,7 +72,7 @@ def _log_student(error: float, variance: float) -> float:
 
 @kernel
 def _numeric_bet(
-    errors: Floats, near: Floats, squares: Floats, eligible: Bools, earlier: Floats
+    errors: Floats, near: Floats, squares: Floats, eligible: Bools, earlier: Floats, contrary: int
 ) -> tuple[float, float]:
     """That the errors lean as the precedents' did, against their being as large without leaning; and by how much."""
     total, power, count, nearest = np.zeros(len(errors)), np.zeros(len(errors)), 0, 0.0
@@ -81,7 +87,7 @@ def _numeric_bet(
         for c in range(len(errors)):
             total[c] += earlier[best, c]
             power[c] += earlier[best, c] ** 2
-    gain, leaning, contrary = 0.0, 0.0, 0
+    gain = leaning = 0.0
     for c in range(len(errors)):
         if total[c] ** 2 > count * (1 + math.log(len(errors))):
             mean, square = total[c] / count, power[c] / count
@@ -96,17 +102,18 @@ def _numeric_bet(
 
 @kernel
 def _bets(
-    errors: Floats, token: int, chance: float, novel: bool, novelty: float, near: Floats, voters: float,
-    action: int, episode: int, squares: Floats,
-    actions: Ints, episodes: Ints, earlier: Floats, tokens: Ints, novels: Bools,
+    errors: Floats, pay: int, chance: float, novel: bool, novelty: float, near: Floats, voters: float,
+    action: int, episode: int, pervasive: bool, squares: Floats,
+    actions: Ints, episodes: Ints, earlier: Floats, pays: Ints, novels: Bools,
 ) -> tuple[float, float, float]:  # fmt: skip
     """What a transition adds to the hard evidence, to the soft, and to a hunch. `squares` lead to those before it.
 
-    Only other episodes give evidence: one alone may be odd, as when the wind blows. Its own gives the hunch.
+    Only other episodes give evidence: one alone may be odd, as when the wind blows. Its own gives the hunch,
+    unless gross errors are `pervasive`.
     """
     count, radius = len(squares), near[min(len(near), int(voters)) - 1] if near[0] and voters else 0.0
     others, ours, repeated = np.zeros(count, np.bool_), np.zeros(count, np.bool_), False
-    precedents, alike, odd, nearest = 0, 0, 0, radius
+    precedents, strange, alike, odd, nearest = 0, 0, 0, 0, radius
     for i in range(count):
         odd += novels[i]
         if actions[i] == action:
@@ -116,22 +123,27 @@ def _bets(
                 repeated |= own and (novel or not radius)
                 if not own:
                     precedents, nearest = precedents + 1, min(nearest, squares[i])
-                    alike += novels[i] if novel else tokens[i] == token
-    soft, leaning = _numeric_bet(errors, near, squares, others, earlier)
+                    strange, alike = strange + novels[i], alike + (pays[i] == pay and not novels[i])
+    soft, leaning = _numeric_bet(errors, near, squares, others, earlier, 2 * pervasive)
     hard, soft = (soft, 0.0) if leaning > _GROSS else (0.0, soft)
-    hunch = _numeric_bet(errors, near, squares, ours, earlier)[0]
+    hunch = _numeric_bet(errors, near, squares, ours, earlier, 2 * pervasive)[0]
+    if pervasive and not leaning:
+        hard = min(hunch, 1.0)
     if repeated or not voters:
         return hard, soft, hunch
     if radius and precedents:
         voters = 0.0
         for square in near[:8]:
             voters += square <= nearest
-    # New tokens are expected as often as they have lately come, and known ones as the precedents suggest.
-    lately = max(novelty, (odd + 0.2) / (count + 2))
-    expected = lately if novel else chance * (1 - lately) / (1 - novelty)
-    changed = (alike + expected) / (precedents + 1)
-    pooled = (alike + (voters + 0.5) * chance) / (precedents + voters + 0.5)
-    return hard + min(math.log(changed / pooled), 6.0), soft, hunch
+    # One bet is on more new tokens than expected, and one on the pay. A mere shift in the odds of known places is left
+    # out: it is noise, and one context learns more from all of it than two would.
+    usual = _blend(strange, precedents, novelty, voters + 0.5)
+    changed = max(usual, _blend(strange, precedents, max(novelty, _blend(odd, count, 0.1, 2)), 1))
+    if novel:
+        return hard + min(math.log(changed / usual), 6.0), soft, hunch
+    chance, precedents = chance / (1 - novelty), precedents - strange
+    ratio = _blend(alike, precedents, chance, 1) / _blend(alike, precedents, chance, max(voters + 0.5, 1))
+    return hard + math.log(ratio * (1 - changed) / (1 - usual)), soft, hunch
 
 
 class Suspicion:
@@ -143,7 +155,9 @@ class Suspicion:
         obs, mask = np.zeros((0, sensors)), np.zeros((0, actions), np.bool_)
         errors, real = np.zeros((0, sensors + 2)), np.zeros(0)
         self.docket = Docket(whole, whole, obs, mask, whole, real, obs, mask, flag, flag, errors, whole, flag, real)
-        self.size = self.released = self.episode = self.block = self.patience = 0
+        self.size = self.released = self.episode = self.patience = 0
+        self.block = self.familiar = self.gross = 0
+        """Of the episode's steps: all, those in familiar places, and those of them with a gross error."""
         self.hard = self.soft = self.soft_before = 0.0
         """The evidence from tokens and gross errors, that from slight ones, and the latter as the episode began."""
         self.alarm = 0.0
@@ -193,26 +207,36 @@ class Suspicion:
         if expectation is not None and judged is not None and (judged.voters or judged.errors.any()):
             d = self.docket
             squares = expectation.distances(transition.before.obs, d.obs.T, self.size)
-            earlier = d.action, d.episode, d.errors, d.token, d.novel
-            hard, soft, hunch = _bets(*judged[1:-1], transition.action, self.episode, squares, *earlier)
+            earlier = d.action, d.episode, d.errors, d.pay, d.novel
+            pervasive = expectation.covers(transition.before.obs) and self._is_pervasive(judged)
+            hard, soft, hunch = _bets(*judged[1:-1], transition.action, self.episode, pervasive, squares, *earlier)
         self.patience = 0 if expectation is None else min(max(expectation.count // 2, 30), _LONGEST_HOLD)
         self.alarm = min(max(self.alarm + surprise + hunch, 0), _LOUDEST)
         self.hard = max(self.hard + hard - _FADING, 2 * _DISMISSAL)
         self.soft = min(max(self.soft + soft - _SOFT_TAX, 0.0), self.soft_before + _SOFT_AN_EPISODE)
         self.add(step, transition, judged, hard + soft + hunch + max(surprise, 0))
 
+    def _is_pervasive(self, judged: Judgement) -> bool:
+        """Whether gross errors have been the rule in familiar places since the episode began. No corner does that."""
+        self.familiar += 1
+        self.gross += bool(np.abs(judged.errors).max() > _GROSS)
+        return self.gross > _PERVASIVE * self.familiar + 2
+
     def add(self, step: int, transition: Transition, judged: Judgement | None = None, weight: float = 0.0) -> None:
         if self.size == len(self.docket.step):
             self.docket = Docket(*(with_room(column, 2 * self.size + 64) for column in self.docket))
         before, after, over = transition.before, transition.after, (transition.terminated, transition.truncated)
         seen = before.obs, before.mask, transition.action, transition.reward, after.obs, after.mask, *over
-        found = (0, -1, False) if judged is None else (judged.errors, judged.token, judged.novel)
+        found = (0, -1, False) if judged is None else (judged.errors, judged.pay, judged.novel)
         row: tuple[Any, ...] = step, self.episode, *seen, *found, weight
         for column, value in zip(self.docket, row, strict=True):
             column[self.size] = value
         self.size, self.block = self.size + 1, self.block + 1
         if any(over) or self.block == _BLOCK:
-            self.episode, self.block, self.soft_before = self.episode + 1, 0, self.soft
+            self.episode, self.soft_before = self.episode + 1, self.soft
+            self.block = 0
+            if self.gross < _PERVASIVE * self.familiar:
+                self.familiar = self.gross = 0
 
     def transitions(self, first: int = 0) -> list[tuple[int, Transition]]:
         """With their life steps."""
@@ -231,14 +255,13 @@ class Suspicion:
         first, self.released = self.released, self.size
         return self.transitions(first)
 
-    def save(self) -> tuple[list[float], Columns]:
+    def save(self) -> tuple[dict[str, float], Columns]:
         columns = {name: column[: self.size].copy() for name, column in self.docket._asdict().items()}
-        return [self.released, self.episode, self.block, self.hard, self.soft, self.soft_before, self.alarm], columns
+        return {name: value for name, value in vars(self).items() if name != "docket"}, columns
 
-    def load(self, values: list[float], columns: Columns) -> None:
+    def load(self, values: dict[str, float], columns: Columns) -> None:
+        vars(self).update(values)
         self.docket = Docket(**{name: column.copy() for name, column in columns.items()})
-        self.size, (self.released, self.episode, self.block) = len(self.docket.step), map(int, values[:3])
-        self.hard, self.soft, self.soft_before, self.alarm = values[3:]
 
 
 def _surprise(judged: Judgement) -> float:
