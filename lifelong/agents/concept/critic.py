@@ -19,15 +19,17 @@ _LANDMARKS = 2.7
 """Times the square root of the number of transitions."""
 _MOST_LANDMARKS = 400
 _SHARED_RIDGE = 0.01
-_ACTION_RIDGE = 3.0
+_ACTION_RIDGE = 1.5
 _POLICY_RIDGE = 0.03
-_NOISE_RIDGE = 3.0
+_LEAST_RIDGE = 0.02
+_NOISE_RIDGE = 2.0
 _ROBUST_PASSES = 2
 _ROUNDS = 5
-_TRACE = 0.85
+_LURE_ROUNDS = 3
+_TRACE = 0.88
 _TRACE_CUT = 0.1
-_CORRECTION = 0.5
-_MOMENTUM = 0.5
+_CORRECTION = 0.7
+_MOMENTUM = 0.4
 _SURPRISE = 1.0
 _RESIDUAL = 1.0
 _SHARPNESS = 25.0
@@ -188,7 +190,7 @@ class Critic:
         kept = _MOMENTUM * advantages if steady and advantages.any() else None
         fit_values, basis = solver(self.gram + ridge * self.penalty), self.basis[:count]
         halves = (self.acted[:, None] // 64 % 2 == [0, 1]) * 2.0
-        for turn in range(_ROUNDS):
+        for turn in range(rounds := _ROUNDS if steady else _LURE_ROUNDS):
             gaps = shortfalls(advantages, self.mask, self.action)
             trace = _TRACE * np.exp(-_TRACE_CUT * gaps / (gaps.mean() or 1))
             gains = rewards + _CORRECTION * gaps
@@ -202,7 +204,7 @@ class Critic:
             if steady:
                 advantages += self.extra_reward
             errors = rewards + carry * values[self.after] - values[:count]
-            if turn == _ROUNDS - 1:
+            if steady and turn == rounds - 1:
                 advantages += self._unforeseen(errors - advantages[taken], halves)
             if kept is not None:
                 advantages = kept + (1 - _MOMENTUM) * advantages
@@ -210,7 +212,7 @@ class Critic:
             [value_weights, solver(self.gram + _POLICY_RIDGE * self.penalty)(basis.T @ advantages)]
         )
         noise = np.var(returns - values[:count]) / (np.var(returns) + 1e-12)
-        ridge = float(np.clip(np.sqrt(ridge * _NOISE_RIDGE * noise), 1e-3, 10))
+        ridge = float(np.clip(np.sqrt(ridge * _NOISE_RIDGE * noise), _LEAST_RIDGE, 10))
         everywhere = np.zeros(len(self.rows))
         everywhere[self.acted] = errors * scale
         estimate = Estimate(self.lens, self.landmarks, weights, float(scale), ridge)

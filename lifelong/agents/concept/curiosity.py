@@ -6,10 +6,13 @@ import numpy as np
 
 from lifelong.percepts import Bools, Transition
 
-_WHIMS = 0.2
+_WHIMS = 0.3
+_CALM = 0.05
 _WHIM_HALF_LIFE = 5_000
 _LONGEST_WHIM = 8
-_PATIENCE = 3
+_PATIENCE = 4
+_CLOSE = 0.2
+_SETTLED_EPISODES = 4
 _SEARCH_SHARE = 0.1
 _ENDLESS_SEARCH_SHARE = 0.4
 
@@ -23,12 +26,16 @@ class Curiosity:
     """Whether nothing so far tells a good action from a bad one."""
     has_terminated: bool = False
     best_return: float | None = None
+    worst_return: float = 0.0
+    good_episodes: int = 0
+    """Episodes in a row that came close to the best."""
     stale_episodes: int = 0
     """Episodes since the best return was last beaten."""
     steps: int = 0
     searched_steps: int = 0
     searching: bool = True
     episode_return: float = 0.0
+    episodes: int = 0
     whim: int = 0
     whim_steps: int = 0
 
@@ -37,7 +44,7 @@ class Curiosity:
         if self.whim_steps and mask[self.whim]:
             self.whim_steps -= 1
             return self.whim
-        if lost or rng.random() * (1 + self.steps / _WHIM_HALF_LIFE) < _WHIMS * restraint:
+        if lost or rng.random() * (1 + self.steps / _WHIM_HALF_LIFE) < (_WHIMS, _CALM)[self.episodes % 2] * restraint:
             allowed = np.flatnonzero(mask)
             self.whim = int(allowed[int(rng.random() * len(allowed))])
             self.whim_steps = min(int(rng.zipf(2)), _LONGEST_WHIM) - 1
@@ -62,16 +69,27 @@ class Curiosity:
         return first
 
     def end_episode(self) -> None:
+        self.worst_return = (
+            self.episode_return if self.best_return is None else min(self.worst_return, self.episode_return)
+        )
         if self.best_return is None or self.episode_return > self.best_return:
             self.best_return, self.stale_episodes = self.episode_return, 0
         elif not self.searching:
             self.stale_episodes += 1
+        if not self.searching:
+            close = self.episode_return > self.best_return - _CLOSE * (self.best_return - self.worst_return)
+            self.good_episodes = self.good_episodes + 1 if close else 0
         share = _SEARCH_SHARE if self.has_terminated else _ENDLESS_SEARCH_SHARE
         stalled = self.stale_episodes >= (_PATIENCE if self.has_terminated else 0)
         self.searching = self.flat or (stalled and self.searched_steps < share * self.steps)
-        self.episode_return, self.whim_steps = 0.0, 0
+        self.episode_return, self.whim_steps, self.episodes = 0.0, 0, self.episodes + 1
+
+    @property
+    def settled(self) -> bool:
+        """Whether the last episodes were all about as good as any so far."""
+        return self.good_episodes >= _SETTLED_EPISODES
 
     @property
     def may_search(self) -> bool:
         """Whether a search is under way or may soon be."""
-        return self.searching or not self.has_terminated or (_SEARCH_SHARE > 0 and self.stale_episodes >= _PATIENCE - 1)
+        return self.searching or not self.has_terminated or self.stale_episodes >= _PATIENCE

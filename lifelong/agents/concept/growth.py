@@ -14,7 +14,7 @@ from lifelong.agents.concept.smooth import Smooth, focus_of_each
 from lifelong.agents.parts.compiled import kernel
 from lifelong.percepts import Bools, Floats, Ints, Signature
 
-_TOLERANCE = 0.02
+_TOLERANCE = 0.015
 """Concepts are born while the regret is above this share of a random policy's."""
 _PRICE = 0.1
 """A concept goes if that costs less than this share of its part of the tolerance."""

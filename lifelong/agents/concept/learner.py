@@ -20,13 +20,14 @@ from lifelong.percepts import Floats, Percept, Signature, Transition
 
 _FIRST_CONSOLIDATION = 10
 _CRITIC_GROWTH = 0.12
-_EARLY_PACE = 4.0
+_SETTLED_GROWTH = 0.36
+_EARLY_PACE = 3.5
 _TABLE_GROWTH = 0.025
 _REPETITION = 0.3
 _CLOSED = 0.99
 _SEARCH_DISCOUNT = 0.95
 _FIRST_RIDGE = 0.1
-_LESSON = 2_000
+_LESSON = 1_500
 _TABLE_WHIMS = 0.2
 
 
@@ -85,7 +86,7 @@ class Learner:
             smooth, self.estimate, self.lure = Smooth.empty(self.signature), None, None
         elif steps >= self.critic_due or not len(smooth.ids):
             smooth = self._reconsider(moments, settings.discount, tabular)
-            growth = _CRITIC_GROWTH / max(1 - repeated, 0.1)
+            growth = (_SETTLED_GROWTH if self.curiosity.settled else _CRITIC_GROWTH) / max(1 - repeated, 0.1)
             self.critic_due = steps + int(max(_EARLY_PACE * np.sqrt(pace), growth * pace))
         self.due = self.critic_due
         if tabular:

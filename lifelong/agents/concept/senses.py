@@ -17,7 +17,7 @@ _EXTENT = 0.25
 """The total variance of the points, in units of the kernel's length."""
 _RELEVANCE_FLOOR = 0.1
 SIGNIFICANT = 4.5
-_SAMPLE = 2_000
+_SAMPLE = 1_000
 
 
 class Features:

@@ -10,8 +10,9 @@ from lifelong.agents.concept.memory import Memory, Moments, with_room
 from lifelong.agents.concept.tally import Outlook, Tally, key_of, successors, sweep
 from lifelong.percepts import Floats, Percept
 
+_LUCK = 0.25
 _CAUTION = 0.05
-_OPTIMISM = 1.5
+_OPTIMISM = 0.8
 _IMPATIENCE = 10
 """By how much the horizon shrinks where outcomes come in runs. A patient plan would circle for ever in the hope of an
 outcome that belongs to another situation that looks the same."""
@@ -81,7 +82,7 @@ class Table:
         discount **= _IMPATIENCE if runs else 1
         outlook = Outlook(*map(float, (faith, worst, _CAUTION * sure, chance, discount, 1e-6 * largest)))
         sweep(tally.counts, self.prior, q, values, 0, states, outlook, _MOST_SWEEPS)
-        hope = float(max(values.max(), 0) + 0.01 * largest)
+        hope = float(max(values.max(), 0) + (0.01 + _LUCK * chance) * largest)
         self.outlook = outlook._replace(hope=hope, doubt=float(_OPTIMISM * sure))
         self._hope(0, states, _MOST_SWEEPS)
         ids, tries = np.zeros(states, np.int64), tally.counts.tries[:states].copy()
