@@ -11,14 +11,13 @@ from lifelong.agents.concept.context import Context, Standing, signature_from, s
 from lifelong.agents.concept.inheritance import holders, inherit, with_lineage, without_lineage
 from lifelong.agents.concept.ledger import Ledger
 from lifelong.agents.concept.mastery import ideal_of
-from lifelong.agents.concept.senses import sample_of
+from lifelong.agents.concept.recognition import Change, Steps, belief_after, recognise
 from lifelong.agents.concept.settings import ConceptSettings
 from lifelong.agents.concept.suspicion import Suspicion
-from lifelong.agents.concept.teaching import arrive, enter, record, rest, teach, wake
+from lifelong.agents.concept.teaching import arrive, enter, record, rest, retract, teach, wake
 from lifelong.agents.concept.unlearning import unlearn
 from lifelong.agents.concept.wiring import Wiring
 from lifelong.agents.parts.compiled import announcing_compilation
-from lifelong.agents.parts.threads import one_thread
 from lifelong.graph import Context as ContextName
 from lifelong.graph import Event, Graph
 from lifelong.percepts import Percept, Sensor, Signature, Transition
@@ -26,11 +25,6 @@ from lifelong.snapshot import Columns, Snapshot
 
 _ORIENTATION_STEPS = 20
 """How long a new label is watched before its context inherits from the one that it resembles most."""
-_MOST_WEIGHED = 200
-_MOST_CONTEXTS = 100
-"""For the same sensors and actions, without labels."""
-
-Steps = list[tuple[int, Transition]]
 
 
 class ConceptAgent:
@@ -94,17 +88,21 @@ class ConceptAgent:
             if suspicion.size >= _ORIENTATION_STEPS:
                 self._settle()
         else:
-            suspicion.weigh(step, transition, context.expectation())
-            if suspicion.proven:
-                self._change_context(context, suspicion)
-            elif suspicion.doubtful:
-                pass
-            elif suspicion.released == suspicion.size - 1:
+            self._watch(context, suspicion, transition)
+        self.ledger.step += 1
+
+    def _watch(self, context: Context, suspicion: Suspicion, transition: Transition) -> None:
+        """Without labels, a transition is learned from only once it seems to come from the context's world."""
+        step = self.ledger.step
+        related = self._related(context.signature) if len(self.contexts) > 1 else [context]
+        if (change := recognise(context, related, suspicion, step, transition)) is not None:
+            self._change_context(context, change)
+        elif not suspicion.doubtful:
+            if suspicion.released < suspicion.size - 1:
+                self._release(context, suspicion)
+            else:
                 suspicion.released += 1
                 teach(context, self.contexts, step, transition, self.settings)
-            else:
-                self._release(context, suspicion)
-        self.ledger.step += 1
 
     def _related(self, signature: Signature) -> list[Context]:
         return [context for context in self.contexts.values() if context.signature == signature]
@@ -113,7 +111,7 @@ class ConceptAgent:
         """What acts for a new label until it has a context."""
         if self._guide is None:
             assert self.task is not None and self.suspicion is not None
-            self._guide = _belief_after(self._related(self.task[0]), self.suspicion.transitions())
+            self._guide = belief_after(self._related(self.task[0]), self.suspicion.transitions())
         return self._guide
 
     def _release(self, context: Context, suspicion: Suspicion) -> None:
@@ -128,28 +126,14 @@ class ConceptAgent:
             self._open_heir(self._guidance(), self.suspicion.transitions())
         self.suspicion = self._guide = None
 
-    def _change_context(self, old: Context, suspicion: Suspicion) -> None:
-        """Take the transitions since the change away from the old context, and find the one that they belong to."""
-        onset = suspicion.onset()  # Any that were held back before it may be of either world, and go to neither.
-        moved, related = suspicion.transitions(onset), self._related(old.signature)
-        if onset < suspicion.released:
-            old.drop(old.learner.memory.moments.step >= moved[0][0])
-            if old.standing.changed >= moved[0][0] and old.learner.memory.size:
-                with one_thread():
-                    old.learner.consolidate(self.settings)
-        old.learner.curiosity.episode_return = 0.0
-        belief = _belief_after(related, moved)
-        for context in belief.ranking():
-            if context is not old and (expectation := context.expectation()) is not None:
-                self.suspicion = case = Suspicion(old.signature)
-                for step, transition in moved:
-                    case.weigh(step, transition, expectation)
-                if case.is_slight_beside(suspicion.weight(onset)) or len(related) >= _MOST_CONTEXTS:
-                    self.current, context.standing.excused = context, not _ends(moved)
-                    enter(context, self.contexts, self.ledger.step + 1)
-                    return
-        self._open_heir(belief, moved)
-        self.suspicion = Suspicion(old.signature)
+    def _change_context(self, old: Context, change: Change) -> None:
+        moved, known, self.suspicion = change
+        retract(old, moved[0][0], self.settings)
+        if known is None:
+            self._open_heir(belief_after(self._related(old.signature), moved), moved)
+        else:
+            self.current, known.standing.excused = known, not _ends(moved)
+            enter(known, self.contexts, self.ledger.step + 1)
 
     def _open(self, wiring: Wiring, step: int) -> Context:
         assert self.task is not None
@@ -234,13 +218,6 @@ class ConceptAgent:
 
 def _straight(signature: Signature) -> Wiring:
     return Wiring(list(range(len(signature.actions))))
-
-
-def _belief_after(contexts: list[Context], steps: Steps) -> Belief:
-    belief = Belief(contexts)
-    for i in sample_of(np.arange(len(steps)), _MOST_WEIGHED):
-        belief.weigh(steps[i][1])
-    return belief
 
 
 def _ends(steps: Steps) -> bool:

@@ -12,24 +12,28 @@ import numpy as np
 
 from lifelong.agents.concept.knowledge import within
 from lifelong.agents.concept.memory import END, Moments
+from lifelong.agents.concept.prediction import (
+    ALL_EPISODES,
+    FLOOR,
+    VAGUENESS,
+    VOTERS,
+    consult,
+    distances,
+    outcomes_of,
+    tokens_of,
+)
 from lifelong.agents.concept.senses import sample_of, standardised
-from lifelong.agents.parts.compiled import kernel
 from lifelong.percepts import Bools, Floats, Ints, Transition
 
 FEWEST_CASES = 16
 _MOST_CASES = 4_096
 _MOST_CASE_VALUES = 200_000
 _MOST_AXES = 12
-_VOTERS = 8
-_PAYS = 1_000_003
-_WIDE = 200
-_FLOOR = 0.01
-"""No channel is expected to be more exact than this share of its standard deviation."""
-_VAGUENESS = 0.25
-"""What being vague costs a fit, against a true likelihood. It says less than being wrong."""
+_FEW_VALUES = 4
+_UNKNOWN_STATE, _UNKNOWN_PLACE = 4.0, 1.0
+"""What it costs a fit to have no cases to vote on the token, where observations repeat and where they do not."""
 _MARGIN = 0.25
 _REHEARSALS = 96
-_ALL_EPISODES = -1
 
 
 class Cases(NamedTuple):
@@ -81,164 +85,8 @@ class Judgement(NamedTuple):
     """How many cases the token was judged by."""
     gap: float
     """The largest numeric error, in standard deviations of its whole channel."""
-
-
-@kernel
-def distances(obs: Floats, others: Floats, first: int, last: int, categorical: Bools, sharpness: Floats) -> Floats:
-    """Squared, to these columns of `others`."""
-    squares = np.zeros(last - first)
-    for j in range(len(obs)):
-        value, scale, row = obs[j], sharpness[j], others[j, first:last]
-        if categorical[j]:
-            for i in range(len(squares)):
-                squares[i] += 2.0 * (row[i] != value)
-        else:
-            for i in range(len(squares)):
-                squares[i] += min(abs(row[i] - value) * scale, 1e50) ** 2
-    return squares
-
-
-@kernel
-def _outcome(before: Floats, after: Floats, reward: float, terminated: bool, categorical: Bools) -> Floats:
-    outcome = np.empty(len(before) + 2)
-    for j in range(len(before)):
-        outcome[j] = after[j] - before[j]
-        if categorical[j] and outcome[j]:
-            outcome[j] = after[j] + 0.5
-    outcome[-2], outcome[-1] = reward, terminated
-    return outcome
-
-
-@kernel
-def _token(scaled: Floats, discrete: Bools) -> int:
-    """A hash of the discrete channels. Its remainder by `_PAYS` depends on the reward and the termination alone."""
-    place = pay = 0
-    for c in range(len(scaled)):
-        value = int(math.floor(min(max(scaled[c], -1e9), 1e9) * 997.3 + 0.37)) if discrete[c] else 0
-        if c < len(scaled) - 2:
-            place = (place * 1_000_003 + value) % (2**41 - 21)
-        else:
-            pay = (pay * 7_919 + value) % _PAYS
-    return place * _PAYS + pay
-
-
-@kernel
-def _outcomes(obs: Floats, rows: Ints, reward: Floats, terminated: Bools, categorical: Bools) -> Floats:
-    outcomes = np.empty((len(rows), obs.shape[1] + 2))
-    for i, row in enumerate(rows):
-        outcome = _outcome(obs[row], obs[row + 1], reward[row], terminated[row], categorical)
-        for c in range(len(outcome)):
-            outcomes[i, c] = outcome[c]
-    return outcomes
-
-
-@kernel
-def _tokens(outcomes: Floats, discrete: Bools) -> Ints:
-    tokens = np.empty(len(outcomes), np.int64)
-    for i in range(len(tokens)):
-        tokens[i] = _token(outcomes[i], discrete)
-    return tokens
-
-
-@kernel
-def _local_fit(points: Floats, outcomes: Floats, rows: Ints, point: Floats, errors: Floats, scales: Floats) -> float:
-    """Take a ridge fit on these rows from `errors`, fill in its standard deviations, and give the leverage.
-
-    Errors as small as those that the ridge itself may cause are taken away too.
-    """
-    count, size, channels = len(rows), len(point) + 1, len(errors)
-    # The normal equations, with the query at the origin, and beside them a unit column and the channels.
-    system, terms = np.zeros((size, size + 1 + channels)), np.ones(size)
-    for row in rows:
-        for j in range(size - 1):
-            terms[j] = points[row, j] - point[j]
-        for j in range(size):
-            for k in range(size):
-                system[j, k] += terms[j] * terms[k]
-            for c in range(channels):
-                system[j, size + 1 + c] += terms[j] * (outcomes[row, c] - outcomes[rows[0], c])
-    for j in range(size - 1):
-        system[j, j] += 3 * _FLOOR**2
-    system[-1, size] = 1
-    for c in range(channels):
-        scales[c] = 0
-        for row in rows:
-            scales[c] += (outcomes[row, c] - outcomes[rows[0], c]) ** 2
-    for j in range(size):
-        pivot = system[j, j] = max(system[j, j], 1e-12)
-        for c in range(channels):
-            scales[c] -= system[j, size + 1 + c] ** 2 / pivot
-        for k in range(j + 1, size):
-            ratio = system[k, j] / pivot
-            for column in range(j, system.shape[1]):
-                system[k, column] -= ratio * system[j, column]
-    leverage = 1 / system[-1, size - 1]
-    for c in range(channels):
-        error = errors[c] - outcomes[rows[0], c] - system[-1, size + 1 + c] * leverage
-        errors[c] = math.copysign(max(abs(error) - 1.5 * _FLOOR * math.sqrt(1 + leverage), 0.0), error)
-        scales[c] = math.sqrt((max(scales[c], 0) / (count - size) + _FLOOR**2) * (1 + leverage))
-    return leverage
-
-
-@kernel
-def _consult(
-    edges: Ints, known: Floats, points: Floats, outcomes: Floats, tokens: Ints, times: Floats, episodes: Ints,
-    categorical: Bools, origin: Floats, sharpness: Floats, axes: Floats, spread: Floats, discrete: Bools,
-    caution: Floats, before: Floats, action: int, after: Floats, reward: float, terminated: bool, without: int,
-) -> tuple[float, Floats, int, Floats, float, float, float, float]:  # fmt: skip
-    """The numeric channels' log density and errors, the pay, the neighbours' distances, all votes, those for the
-    token and for the pay, and the gap.
-
-    A rehearsal leaves out the episode `without`, and exact repeats.
-    """
-    errors, first = _outcome(before, after, reward, terminated, categorical), edges[action]
-    for c in range(len(errors)):
-        errors[c] /= spread[c]
-    token, squares = (
-        _token(errors, discrete),
-        distances(before, known, first, edges[action + 1], categorical, sharpness),
-    )
-    most = 2 * axes.shape[1] + 12
-    near, rows, count = np.empty(most), np.empty(most, np.int64), 0
-    votes = agreed = paid = 0.0
-    for i in range(len(squares)):
-        if squares[i] == 0:
-            if without != _ALL_EPISODES:
-                continue
-            votes += times[first + i]
-            agreed += times[first + i] * (tokens[first + i] == token)
-            paid += times[first + i] * (tokens[first + i] % _PAYS == token % _PAYS)
-        if (count < most or squares[i] < near[-1]) and episodes[first + i] != without:
-            count = min(count + 1, most)
-            place = count - 1
-            while place and near[place - 1] > squares[i]:
-                near[place], rows[place], place = near[place - 1], rows[place - 1], place - 1
-            near[place], rows[place] = squares[i], first + i
-    if not votes:
-        for k in range(min(count, _VOTERS)):
-            votes, agreed = votes + 1, agreed + (tokens[rows[k]] == token)
-            paid += tokens[rows[k]] % _PAYS == token % _PAYS
-    point, scales = np.zeros(axes.shape[1]), np.ones(len(errors))
-    for j in range(len(before)):
-        for k in range(len(point)):
-            point[k] += min(max((before[j] - origin[j]) * sharpness[j], -1e6), 1e6) * axes[j, k]
-    enough, density, gap = count >= len(point) + 4, 0.0, 0.0
-    if enough:
-        wide_errors, wide_scales = errors.copy(), scales.copy()
-        if _local_fit(points, outcomes, rows[:count], point, errors, scales) > 1 and len(squares) > count:
-            # The neighbours say little about this place. All cases together may, if the world is nearly linear.
-            wide = np.arange(first, first + len(squares), 1 + len(squares) // _WIDE)
-            _local_fit(points, outcomes, wide, point, wide_errors, wide_scales)
-            for c in range(len(errors)):
-                if 2 * wide_scales[c] < scales[c]:
-                    errors[c], scales[c] = wide_errors[c], 2 * wide_scales[c]
-    for c in range(len(errors)):
-        scale = scales[c] * caution[c]
-        gap = max(gap, abs(errors[c]) if enough and not discrete[c] else 0.0)
-        errors[c] = min(max(errors[c] / scale, -1e6), 1e6) if enough and not discrete[c] else 0.0
-        if not discrete[c]:
-            density -= _VAGUENESS * math.log(min(scale, 1.0) * spread[c]) + 2.5 * math.log1p(errors[c] ** 2 / 4)
-    return density, errors, token % _PAYS, near[:count], votes, agreed, paid, gap
+    sharpness: float
+    """The part of the fit that is due to expecting something definite, right or wrong."""
 
 
 class Expectation:
@@ -248,14 +96,15 @@ class Expectation:
         rows = moments.acted
         self.count, obs = len(rows), moments.obs[rows]
         self.last_step, low, high = int(moments.step[-1]), obs.min(0), obs.max(0)
-        self._bounds = np.array([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
+        self._range, self._bounds = (low, high), np.array([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
         scores, origin, deviation = standardised(obs)
         places = _ranks((np.where(categorical, obs, scores) * np.sqrt(np.arange(len(origin)) + np.pi)).sum(1))
         self.repeating = bool(np.mean(np.bincount(places)[places] > 1) > 0.5)
-        outcomes = _outcomes(moments.obs, rows, moments.reward, moments.terminated, categorical)
+        outcomes = outcomes_of(moments.obs, rows, moments.reward, moments.terminated, categorical)
         self.gauge = gauge = self._gauge(categorical, origin, deviation, scores, outcomes)
+        self._gradual = ~categorical & (_count_values(obs) > _FEW_VALUES) & outcomes[:, :-2].any(0)
         outcomes /= gauge.spread
-        tokens, actions = _tokens(outcomes, gauge.discrete), moments.action[rows]
+        tokens, actions = tokens_of(outcomes, gauge.discrete), moments.action[rows]
         choices = _ranks(actions * len(rows) + places)
         results = _ranks(choices * len(rows) + _ranks(tokens))
         self._exact_novelty = _concentration(choices, results)
@@ -284,9 +133,7 @@ class Expectation:
 
     def _gauge(self, categorical: Bools, origin: Floats, deviation: Floats, scores: Floats, outcomes: Floats) -> Gauge:
         sharpness = 1 / np.where(deviation > 0, deviation, np.where(origin != 0, np.abs(origin), 1))
-        ranked = np.sort(outcomes[sample_of(np.arange(len(outcomes)), 1_000)], 0)
-        values = 1 + np.count_nonzero(np.diff(ranked, axis=0), 0)
-        discrete = (values <= 4) | np.append(categorical | self.repeating, [False, True])
+        discrete = (_count_values(outcomes) <= _FEW_VALUES) | np.append(categorical | self.repeating, [False, True])
         numeric = np.flatnonzero(~categorical & (deviation > 0) & (not discrete.all()))
         axes = np.eye(len(origin))[:, numeric]
         if len(numeric) > _MOST_AXES:
@@ -305,41 +152,41 @@ class Expectation:
         for i in sample_of(np.arange(len(rows)), _REHEARSALS).tolist():
             row = rows[i]
             step = moments.obs[row], moments.action[row], moments.obs[row + 1], moments.reward[row]
-            _, error, _, near, _, agreed, *_ = _consult(*self._arguments, *step, moments.terminated[row], episodes[i])
+            _, error, _, near, _, agreed, *_ = consult(*self._arguments, *step, moments.terminated[row], episodes[i])
             errors.append(error)
             nearest.append(near[0] if len(near) else 0.0)
             misses += not agreed
         high = int(0.9 * len(errors))
         self.gauge.caution[:] = np.maximum(np.sort(np.abs(errors), 0)[high] / 1.7, 1)
         if not self.repeating:
-            self._near_novelty, self.reach = _VOTERS * misses / (len(errors) + 1 - misses), 4 * sorted(nearest)[high]
+            self._near_novelty, self.reach = VOTERS * misses / (len(errors) + 1 - misses), 4 * sorted(nearest)[high]
 
     def judge(self, transition: Transition, action: int) -> Judgement:
         """As if the transition had followed this action."""
         step = transition.before.obs, action, transition.after.obs, float(transition.reward)
-        density, errors, pay, near, votes, agreed, paid, gap = _consult(
-            *self._arguments, *step, bool(transition.terminated), _ALL_EPISODES
+        density, errors, pay, near, votes, agreed, paid, *more = consult(
+            *self._arguments, *step, bool(transition.terminated), ALL_EPISODES
         )
-        if not len(near) or near[0] > self.reach:
-            return Judgement(
-                density - (4 if self.repeating else 1),
-                errors * (not self.repeating),
-                pay,
-                1.0,
-                False,
-                1.0,
-                near,
-                0.0,
-                gap,
-            )
+        if (
+            not len(near)
+            or near[0] > self.reach
+            or (near[0] and paid and not agreed and self._is_at_a_wall(transition))
+        ):
+            fit = density - (_UNKNOWN_STATE if self.repeating else _UNKNOWN_PLACE)
+            return Judgement(fit, errors * (not self.repeating), pay, 1.0, False, 1.0, near, 0.0, *more)
         fresh = self._near_novelty if near[0] else self._exact_novelty
         fit = density + math.log((agreed or fresh / 20) / (votes + fresh))
         chance = (paid if agreed else fresh) / (votes + fresh)
-        return Judgement(fit, errors, pay, chance, not agreed, fresh / (votes + fresh), near, votes, gap)
+        return Judgement(fit, errors, pay, chance, not agreed, fresh / (votes + fresh), near, votes, *more)
+
+    def _is_at_a_wall(self, transition: Transition) -> bool:
+        """Whether a sensor that usually moves by degrees ended at the edge of all that was seen, or beyond."""
+        obs = transition.after.obs
+        return bool((self._gradual & ((obs <= self._range[0]) | (obs >= self._range[1]))).any())
 
     def credit(self, spread: Floats) -> float:
         """What the discrete channels would add to a fit as exact numeric ones, given a `spread` that all share."""
-        return -_VAGUENESS * float(np.log(_FLOOR * spread[self.gauge.discrete]).sum())
+        return -VAGUENESS * float(np.log(FLOOR * spread[self.gauge.discrete]).sum())
 
     def distances(self, obs: Floats, others: Floats, count: int) -> Floats:
         """Squared, to the first columns of `others`."""
@@ -352,6 +199,12 @@ class Expectation:
     def knows(self, obs: Floats) -> bool:
         """Whether anything like this observation is remembered."""
         return bool(self.distances(obs, self.cases.obs, len(self.cases.tokens)).min() <= self.reach)
+
+
+def _count_values(table: Floats) -> Ints:
+    """By column, on a sample of the rows."""
+    ranked = np.sort(table[sample_of(np.arange(len(table)), 1_000)], 0)
+    return 1 + np.count_nonzero(np.diff(ranked, axis=0), 0)
 
 
 def _ranks(values: Floats | Ints) -> Ints:

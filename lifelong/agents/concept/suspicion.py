@@ -1,27 +1,26 @@
-"""Decides whether the latest transitions still come from a context's world.
-
-A surprise alone proves nothing: it may be noise, or a place that the context knows badly. The world has changed if the
-*same* surprise keeps coming where the context has experience to the contrary. So each transition settles a bet, made
-beforehand, that it will deviate as the most similar recent ones did; the evidence is the logarithm of the winnings.
-Against it stands the pooled experience, which would also predict the deviation where the recent ones are the nearest.
-"""
+"""Decides whether the latest transitions still come from a context's world, by the evidence of `bets.py`."""
 
 import math
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from lifelong.agents.concept.bets import GROSS, settle
 from lifelong.agents.concept.context import during
 from lifelong.agents.concept.expectation import Expectation, Judgement
 from lifelong.agents.concept.memory import with_room
-from lifelong.agents.parts.compiled import kernel
 from lifelong.percepts import Bools, Floats, Ints, Percept, Signature, Transition
 from lifelong.snapshot import Columns
 
 _PROOF = 16.0
 _DOUBT = 4.0
 """From this much evidence on, transitions are held back."""
+_VICTORY = 20.0
+_RIVAL_STEP = 3.0
+_RIVAL_TAX = 0.12
+"""Another context must predict better by this much a step, as more experience alone would not make it."""
 _SLIGHT = 0.3
 _DISMISSAL = -1.5
 _FADING = 0.004
@@ -30,14 +29,10 @@ _LONGEST_HOLD = 800
 _LOUDEST = 8.0
 _BLOCK = 250
 """A longer episode counts as several."""
-_GROSS = 6.0
-"""Errors that lean by fewer deviations may be a flaw of the local fit. They count only if they pervade episodes."""
 _PERVASIVE = 0.7
+_OPENING = 20
 _SOFT_TAX = 0.15
 _SOFT_AN_EPISODE = 10.0
-_PRECEDENTS = 6
-_ECHO = 5
-"""The steps just before are no precedents: they share a transition's noise and its blind spots."""
 
 
 class Docket(NamedTuple):
@@ -60,92 +55,6 @@ class Docket(NamedTuple):
     """How much each spoke for a change."""
 
 
-@kernel
-def _blend(hits: int, tries: int, prior: float, weight: float) -> float:
-    return (hits + weight * prior) / (tries + weight)
-
-
-@kernel
-def _log_student(error: float, variance: float) -> float:
-    return -0.5 * math.log(variance) - 2.5 * math.log1p(error * error / (4 * variance))
-
-
-@kernel
-def _numeric_bet(
-    errors: Floats, near: Floats, squares: Floats, eligible: Bools, earlier: Floats, contrary: int
-) -> tuple[float, float]:
-    """That the errors lean as the precedents' did, against their being as large without leaning; and by how much."""
-    total, power, count, nearest = np.zeros(len(errors)), np.zeros(len(errors)), 0, 0.0
-    for _ in range(_PRECEDENTS):
-        best = -1
-        for i in range(len(squares)):
-            if eligible[i] and (best < 0 or squares[i] <= squares[best]):
-                best = i
-        if best < 0:
-            break
-        eligible[best], nearest, count = False, nearest if count else squares[best], count + 1
-        for c in range(len(errors)):
-            total[c] += earlier[best, c]
-            power[c] += earlier[best, c] ** 2
-    gain = leaning = 0.0
-    for c in range(len(errors)):
-        if total[c] ** 2 > count * (1 + math.log(len(errors))):
-            mean, square = total[c] / count, power[c] / count
-            leaning = max(leaning, abs(mean))
-            scatter = 1 + (square - mean**2) * (1 + 2 / count) + mean**2 * (0.05 + 0.2 / count)
-            gain += _log_student(errors[c] - mean, scatter) - _log_student(errors[c], max(square, 1.0))
-    for square in near:
-        contrary += square <= nearest
-    pooled = 2 / (2 + contrary)
-    return max(-math.log(pooled + (1 - pooled) * math.exp(-max(gain, -20.0))), -2.0), leaning
-
-
-@kernel
-def _bets(
-    errors: Floats, pay: int, chance: float, novel: bool, novelty: float, near: Floats, voters: float,
-    action: int, episode: int, pervasive: bool, squares: Floats,
-    actions: Ints, episodes: Ints, earlier: Floats, pays: Ints, novels: Bools,
-) -> tuple[float, float, float]:  # fmt: skip
-    """What a transition adds to the hard evidence, to the soft, and to a hunch. `squares` lead to those before it.
-
-    Only other episodes give evidence: one alone may be odd, as when the wind blows. Its own gives the hunch,
-    unless gross errors are `pervasive`.
-    """
-    count, radius = len(squares), near[min(len(near), int(voters)) - 1] if near[0] and voters else 0.0
-    others, ours, repeated = np.zeros(count, np.bool_), np.zeros(count, np.bool_), False
-    precedents, strange, alike, odd, nearest = 0, 0, 0, 0, radius
-    for i in range(count):
-        odd += novels[i]
-        if actions[i] == action:
-            own = episodes[i] == episode
-            others[i], ours[i] = not own, own and i < count - _ECHO
-            if squares[i] <= radius:
-                repeated |= own and (novel or not radius)
-                if not own:
-                    precedents, nearest = precedents + 1, min(nearest, squares[i])
-                    strange, alike = strange + novels[i], alike + (pays[i] == pay and not novels[i])
-    soft, leaning = _numeric_bet(errors, near, squares, others, earlier, 2 * pervasive)
-    hard, soft = (soft, 0.0) if leaning > _GROSS else (0.0, soft)
-    hunch = _numeric_bet(errors, near, squares, ours, earlier, 2 * pervasive)[0]
-    if pervasive and not leaning:
-        hard = min(hunch, 1.0)
-    if repeated or not voters:
-        return hard, soft, hunch
-    if radius and precedents:
-        voters = 0.0
-        for square in near[:8]:
-            voters += square <= nearest
-    # One bet is on more new tokens than expected, and one on the pay. A mere shift in the odds of known places is left
-    # out: it is noise, and one context learns more from all of it than two would.
-    usual = _blend(strange, precedents, novelty, voters + 0.5)
-    changed = max(usual, _blend(strange, precedents, max(novelty, _blend(odd, count, 0.1, 2)), 1))
-    if novel:
-        return hard + min(math.log(changed / usual), 6.0), soft, hunch
-    chance, precedents = chance / (1 - novelty), precedents - strange
-    ratio = _blend(alike, precedents, chance, 1) / _blend(alike, precedents, chance, max(voters + 0.5, 1))
-    return hard + math.log(ratio * (1 - changed) / (1 - usual)), soft, hunch
-
-
 class Suspicion:
     """The case against one context. Of its transitions, the first `released` have been learned from already."""
 
@@ -157,9 +66,11 @@ class Suspicion:
         self.docket = Docket(whole, whole, obs, mask, whole, real, obs, mask, flag, flag, errors, whole, flag, real)
         self.size = self.released = self.episode = self.patience = 0
         self.block = self.familiar = self.gross = 0
-        """Of the episode's steps: all, those in familiar places, and those of them with a gross error."""
+        """Of the episode's steps: all, the early ones in familiar places, and those of them with a gross error."""
         self.hard = self.soft = self.soft_before = 0.0
         """The evidence from tokens and gross errors, that from slight ones, and the latter as the episode began."""
+        self.leads: dict[str, list[float]] = {}
+        """By the id of another context: how much better it has predicted of late, and since which life step."""
         self.alarm = 0.0
         """Rises at any surprise, and soon falls again. It holds transitions back until there is evidence."""
 
@@ -181,8 +92,10 @@ class Suspicion:
     def onset(self) -> int:
         """The first transition that came from the other world, as far as can be told."""
         weights = self.docket.weight[: self.size]
-        onset = int(np.argmin(np.append(0, np.cumsum(weights - weights.mean() / 2)[:-1])))
-        # Worlds mostly change between episodes, and the first steps may have looked as usual.
+        return self._from_start(int(np.argmin(np.append(0, np.cumsum(weights - weights.mean() / 2)[:-1]))))
+
+    def _from_start(self, onset: int) -> int:
+        """Worlds mostly change between episodes, and the first steps may have looked as usual."""
         start = int(np.searchsorted(self.docket.episode[: self.size], self.docket.episode[onset]))
         return start if onset - start < _BLOCK // 5 else onset
 
@@ -190,36 +103,48 @@ class Suspicion:
         """Keep only the transitions that are held back and lie outside these life steps."""
         kept = np.flatnonzero(~during(self.docket.step[: self.size], steps))
         kept = kept[kept >= self.released]
+        self.leads = {}
         self.docket, self.size, self.released = Docket._make(column[kept] for column in self.docket), len(kept), 0
 
     @property
     def doubtful(self) -> bool:
-        return (self.alarm > 0 or self.evidence > _DOUBT) and self.size - self.released < self.patience
+        contested = any(lead > 2 * _DOUBT for lead, _ in self.leads.values())
+        return (contested or self.alarm > 0 or self.evidence > _DOUBT) and self.size - self.released < self.patience
 
-    def weigh(self, step: int, transition: Transition, expectation: Expectation | None) -> None:
+    def weigh(self, step: int, transition: Transition, expectation: Expectation | None) -> Judgement | None:
         judged = None if expectation is None else expectation.judge(transition, transition.action)
         surprise = _surprise(judged) if judged is not None else -0.5
         hard = soft = hunch = 0.0
         if self.released == self.size:
             fresh = surprise > 0 and self.evidence < 1 and self.weight(max(self.size - _BLOCK, 0)) < _DOUBT
-            if fresh or self.evidence < _DISMISSAL or self.size >= _LONGEST:
+            if (not self.leads and (fresh or self.evidence < _DISMISSAL)) or self.size >= _LONGEST:
                 self.size, self.released, self.hard, self.soft, self.soft_before = 0, 0, 0.0, 0.0, 0.0
         if expectation is not None and judged is not None and (judged.voters or judged.errors.any()):
             d = self.docket
             squares = expectation.distances(transition.before.obs, d.obs.T, self.size)
             earlier = d.action, d.episode, d.errors, d.pay, d.novel
             pervasive = expectation.covers(transition.before.obs) and self._is_pervasive(judged)
-            hard, soft, hunch = _bets(*judged[1:-1], transition.action, self.episode, pervasive, squares, *earlier)
+            hard, soft, hunch = settle(*judged[1:-2], transition.action, self.episode, pervasive, squares, *earlier)
         self.patience = 0 if expectation is None else min(max(expectation.count // 2, 30), _LONGEST_HOLD)
         self.alarm = min(max(self.alarm + surprise + hunch, 0), _LOUDEST)
         self.hard = max(self.hard + hard - _FADING, 2 * _DISMISSAL)
         self.soft = min(max(self.soft + soft - _SOFT_TAX, 0.0), self.soft_before + _SOFT_AN_EPISODE)
         self.add(step, transition, judged, hard + soft + hunch + max(surprise, 0))
+        return judged
+
+    def compare(self, rival: int, step: int, advantage: float) -> int | None:
+        """Note how much better another context predicted. Once it has won, give the first transition that is its."""
+        lead, since = self.leads.pop(str(rival), (0.0, step))
+        lead = lead + min(advantage, _RIVAL_STEP) - _RIVAL_TAX if advantage > -2 * _RIVAL_STEP else 0.0
+        if 0 < lead <= _VICTORY:
+            self.leads[str(rival)] = [lead, since]
+        return self._from_start(int(self.docket.step[: self.size].searchsorted(since))) if lead > _VICTORY else None
 
     def _is_pervasive(self, judged: Judgement) -> bool:
-        """Whether gross errors have been the rule in familiar places since the episode began. No corner does that."""
-        self.familiar += 1
-        self.gross += bool(np.abs(judged.errors).max() > _GROSS)
+        """Whether gross errors have been the rule in familiar places as the episode began. No corner does that."""
+        if self.block < _OPENING:
+            self.familiar += 1
+            self.gross += bool(np.abs(judged.errors).max() > GROSS)
         return self.gross > _PERVASIVE * self.familiar + 2
 
     def add(self, step: int, transition: Transition, judged: Judgement | None = None, weight: float = 0.0) -> None:
@@ -255,12 +180,12 @@ class Suspicion:
         first, self.released = self.released, self.size
         return self.transitions(first)
 
-    def save(self) -> tuple[dict[str, float], Columns]:
+    def save(self) -> tuple[dict[str, Any], Columns]:
         columns = {name: column[: self.size].copy() for name, column in self.docket._asdict().items()}
-        return {name: value for name, value in vars(self).items() if name != "docket"}, columns
+        return deepcopy({name: value for name, value in vars(self).items() if name != "docket"}), columns
 
-    def load(self, values: dict[str, float], columns: Columns) -> None:
-        vars(self).update(values)
+    def load(self, values: dict[str, Any], columns: Columns) -> None:
+        vars(self).update(deepcopy(values))
         self.docket = Docket(**{name: column.copy() for name, column in columns.items()})
 
 

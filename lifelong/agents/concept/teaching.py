@@ -6,6 +6,7 @@ from lifelong.agents.concept.context import Context
 from lifelong.agents.concept.inheritance import borrow, repay, unshare
 from lifelong.agents.concept.mastery import Ideal, ideal_of
 from lifelong.agents.concept.settings import ConceptSettings
+from lifelong.agents.parts.threads import one_thread
 from lifelong.percepts import Percept, Transition
 
 Contexts = Mapping[int, Context]
@@ -53,6 +54,17 @@ def record(context: Context, step: int, transition: Transition) -> None:
     """Remember a transition without learning from it yet."""
     context.learner.memory.add(step, context.wiring.transition(transition))
     context.learner.curiosity.notice(transition)
+
+
+def retract(context: Context, step: int, settings: ConceptSettings) -> None:
+    """Take back what the context was taught from this life step on: it came from another world."""
+    learner = context.learner
+    learner.curiosity.episode_return = 0.0
+    if (gone := learner.memory.moments.step >= step).any():
+        context.drop(gone)
+        if context.standing.changed >= step and learner.memory.size:
+            with one_thread():
+                learner.consolidate(settings)
 
 
 def teach(context: Context, contexts: Contexts, step: int, transition: Transition, settings: ConceptSettings) -> None:

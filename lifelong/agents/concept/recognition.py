@@ -1,0 +1,86 @@
+"""Without labels: notices that training has moved to another world, and tells whether a context exists for it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lifelong.agents.concept.belief import Belief
+from lifelong.agents.concept.context import Context
+from lifelong.agents.concept.expectation import Expectation, Judgement
+from lifelong.agents.concept.senses import sample_of
+from lifelong.agents.concept.suspicion import Suspicion
+from lifelong.percepts import Transition
+
+_RIVAL_MISFIT = 0.3
+"""For each step. A rival must fit, and not merely fit better: the world may lie between the two."""
+_GROWN = 500
+_MOST_WEIGHED = 200
+_MOST_CONTEXTS = 100
+"""For the same sensors and actions. From there on, a new world goes to the context that is most like it."""
+
+Steps = list[tuple[int, Transition]]
+
+
+class Change(NamedTuple):
+    moved: Steps
+    """The transitions since the change. Any held back before them may be of either world, and go to neither."""
+    known: Context | None
+    suspicion: Suspicion
+    """Against the next context. If that is a `known` one, it holds the moved transitions."""
+
+
+def recognise(
+    current: Context, related: list[Context], suspicion: Suspicion, step: int, transition: Transition
+) -> Change | None:
+    """Weigh a transition against the current context, one of those `related` by their sensors and actions."""
+    expectation = current.expectation()
+    judged = suspicion.weigh(step, transition, expectation)
+    if suspicion.proven:
+        return _after_proof(current, related, suspicion)
+    if len(related) == 1 or expectation is None or judged is None or not judged.voters:
+        return None
+    # Rivals take turns, so that a step costs the same however many there are; one that is ahead stays in.
+    for rival in related:
+        if rival is current or not (rival is related[step % len(related)] or str(rival.id) in suspicion.leads):
+            continue
+        advantage = _advantage(rival.expectation(), expectation, judged, transition)
+        if (onset := suspicion.compare(rival.id, step, advantage)) is not None:
+            moved = suspicion.transitions(onset)
+            if (case := _case_against(rival, moved)).is_slight_beside(_RIVAL_MISFIT * len(moved)):
+                return Change(moved, rival, case)
+    return None
+
+
+def _advantage(rival: Expectation | None, current: Expectation, judged: Judgement, transition: Transition) -> float:
+    """Neither being sharper nor being vaguer is enough, and a young context is not held to an old one's standard."""
+    if rival is None or current.count < min(_GROWN, rival.count / 2):
+        return 0.0
+    other, spread = rival.judge(transition, transition.action), np.maximum(current.gauge.spread, rival.gauge.spread)
+    sharper = other.sharpness + rival.credit(spread) - judged.sharpness - current.credit(spread)
+    closer = other.fit - other.sharpness - judged.fit + judged.sharpness
+    return closer + min(sharper, 0) if other.voters else 0.0
+
+
+def _after_proof(old: Context, related: list[Context], suspicion: Suspicion) -> Change:
+    onset = suspicion.onset()
+    moved = suspicion.transitions(onset)
+    for context in belief_after(related, moved).ranking():
+        if context is not old and context.expectation() is not None:
+            case = _case_against(context, moved)
+            if case.is_slight_beside(suspicion.weight(onset)) or len(related) >= _MOST_CONTEXTS:
+                return Change(moved, context, case)
+    return Change(moved, None, Suspicion(old.signature))
+
+
+def _case_against(context: Context, steps: Steps) -> Suspicion:
+    case = Suspicion(context.signature)
+    for step, transition in steps:
+        case.weigh(step, transition, context.expectation())
+    return case
+
+
+def belief_after(contexts: list[Context], steps: Steps) -> Belief:
+    belief = Belief(contexts)
+    for i in sample_of(np.arange(len(steps)), _MOST_WEIGHED):
+        belief.weigh(steps[i][1])
+    return belief
