@@ -55,14 +55,14 @@ class Memory:
         """Hold a copy of these moments instead. The next transition starts a new stretch."""
         self.size = len(moments.step)
         self.columns = Moments(*(with_room(column, self.size + self.size // 2 + 64) for column in moments))
-        self._next_step: int | None = None
+        self.next_step: int | None = None
 
     def add(self, step: int, transition: Transition) -> None:
         if self.size + 2 > len(self.columns.step):
             self.columns = Moments(*(with_room(column, self.size + self.size // 2 + 64) for column in self.columns))
         steps, obs, mask, action, reward, terminated = self.columns
         row = self.size
-        if step == self._next_step:
+        if step == self.next_step:
             row -= 1
         else:
             obs[row], mask[row] = transition.before.obs, transition.before.mask
@@ -70,15 +70,15 @@ class Memory:
         obs[row + 1], mask[row + 1], action[row + 1] = transition.after.obs, transition.after.mask, END
         steps[row] = steps[row + 1] = step
         self.size = row + 2
-        self._next_step = None if transition.terminated or transition.truncated else step + 1
+        self.next_step = None if transition.terminated or transition.truncated else step + 1
 
     def thin(self, limit: int) -> bool:
         """Keep the earliest moments, where the failures are, and the latest. Says whether any went."""
         if self.size <= limit:
             return False
-        early, next_step = int(limit * _EARLY_SHARE), self._next_step
+        early, next_step = int(limit * _EARLY_SHARE), self.next_step
         kept = self.moments.rows(np.r_[:early, self.size - (limit - early) : self.size])
         kept.action[early - 1], kept.reward[early - 1], kept.terminated[early - 1] = END, 0, False
         self.replace(kept)
-        self._next_step = next_step
+        self.next_step = next_step
         return True
