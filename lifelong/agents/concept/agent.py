@@ -156,17 +156,16 @@ class ConceptAgent:
             wake(heir, self.contexts)
 
     def policy(self, signature: Signature, label: str | None, seed: int) -> Greedy | Belief | Guess:
-        related = [context for context in self._related(signature) if context.learner.knowledge.ids]
+        related = [context for context in self._related(signature) if context.knowledge.ids]
         for context in related:
             if label is not None and context.label == label:
-                return Greedy(context.learner.knowledge, context.wiring, signature)
+                return Greedy(context.knowledge, context.wiring, signature)
         return Belief(related) if related else Guess(signature, seed)
 
     def size(self) -> dict[str, int]:
-        learners = [context.learner for context in self.contexts.values()]
-        concepts = {ids[0]: len(ids) for learner in learners if (ids := learner.knowledge.ids)}
+        concepts = {ids[0]: len(ids) for context in self.contexts.values() if (ids := context.knowledge.ids)}
         experience = sum(len(context.own.acted) for context in self.contexts.values())
-        return {"concepts": sum(concepts.values()), "contexts": len(learners), "experience": experience}
+        return {"concepts": sum(concepts.values()), "contexts": len(self.contexts), "experience": experience}
 
     def take_events(self) -> list[Event]:
         return self.ledger.take()
@@ -189,7 +188,7 @@ class ConceptAgent:
             values["suspicion"], docket = self.suspicion.save()
             arrays |= _prefixed("suspicion", docket)
         for context in contexts:
-            saved, knowledge = context.save(), context.learner.knowledge
+            saved, knowledge = context.save(), context.knowledge
             values[str(context.id)] = saved.values
             arrays |= _prefixed(context.id, saved.arrays)
             if saved.experience:

@@ -126,9 +126,13 @@ class Belief:
         self.greedy(transition.before)
         likenesses = self.matchings[:, transition.action]
         fits = np.full((len(self.contexts), self.matchings.shape[1]), -1e300)
-        for action in set(likenesses.tolist()):
-            for k, expectation, credit in self._expectations:
-                fits[k, action] = expectation.judge(transition, action).fit + credit
+        for k, expectation, credit in self._expectations:
+            for action in dict.fromkeys(likenesses.tolist()):
+                judged = expectation.judge(transition, action)
+                fits[k, action] = judged.fit + credit
+                # Another action is a better match only if it foretells the outcome, and not for being less known.
+                if judged.novel or (expectation.repeating and not judged.voters):
+                    fits[k, action] = min(fits[k, action], fits[k, transition.action])
         losses = np.maximum(fits[:, likenesses] - fits.max(), -_MOST_A_STEP)
         losses[:, 1:] -= _REWIRING_TAX
         scores = self.scores + losses
@@ -147,7 +151,5 @@ class Belief:
         if (k, matching) == self._leader:
             return False
         self._leader, context = (k, matching), self.contexts[k]
-        self._greedy = Greedy(
-            context.learner.knowledge, context.wiring.then(self.matchings[matching]), context.signature
-        )
+        self._greedy = Greedy(context.knowledge, context.wiring.then(self.matchings[matching]), context.signature)
         return True

@@ -1,5 +1,6 @@
 """One world as the agent knows it: a learner, what it expects to happen, and whether it has anything left to learn."""
 
+import json
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field
@@ -15,7 +16,7 @@ from lifelong.agents.concept.ledger import Ledger
 from lifelong.agents.concept.mastery import Ideal
 from lifelong.agents.concept.memory import END, Moments
 from lifelong.agents.concept.wiring import Wiring
-from lifelong.graph import Concept
+from lifelong.graph import Concept, Condition, Edge
 from lifelong.percepts import Bools, Ints, Percept, Sensor, Signature
 
 _REVIEWS = np.unique((FEWEST_CASES * 1.25 ** np.arange(80)).astype(np.int64))
@@ -40,6 +41,12 @@ class Standing:
     """Pairs of a concept and the one that it is a copy of."""
     rest: list[Any] | None = None
     """The `Ideal` that it keeps meeting. Meanwhile it neither explores nor changes a concept."""
+    streak: int = 0
+    """The steps of this rest, up to the end of its second episode."""
+    passes: int = 0
+    """The episodes of this rest."""
+    record: int = 0
+    """The streak that new concepts must match to replace the proven ones."""
     excused: bool = False
     """Whether the episode under way was begun by another context."""
     repay_at: int | None = None
@@ -56,7 +63,14 @@ class Context:
         self.id, self.label, self.signature, self.wiring, self.standing = number, label, signature, wiring, standing
         actions = tuple(signature.actions[a] for a in wiring.outward)
         self.learner = Learner(signature._replace(actions=actions), ledger, rng)
+        self.proven: Knowledge | None = None
+        """Concepts that did well and then failed. They go on answering while the learner works on a copy."""
         self._expected: tuple[tuple[int, ...], Expectation | None] = ((), None)
+
+    @property
+    def knowledge(self) -> Knowledge:
+        """What it acts on when it is not training. This is what the graph shows."""
+        return self.proven or self.learner.knowledge
 
     @property
     def ideal(self) -> Ideal | None:
@@ -112,6 +126,10 @@ class Context:
     def save(self) -> saving.Saved:
         saved, values = saving.save(self.learner), signature_values(self.signature)
         values |= {"wiring": list(self.wiring.outward), "standing": asdict(self.standing)}
+        # While transitions are held back, the memory may stop in the middle of an episode.
+        values["next_step"] = self.learner.memory.next_step
+        if self.proven is not None:
+            values["draft"] = json.loads(json.dumps(self.learner.knowledge.describe((self.id,))))
         return saved._replace(values=saved.values | values)
 
     @classmethod
@@ -123,8 +141,19 @@ class Context:
         standing = Standing(**deepcopy(values["standing"]))
         context = cls(number, label, signature_from(values), Wiring(values["wiring"]), standing, ledger, rng)
         context.learner.knowledge = Knowledge.from_description(concepts, context.learner.signature)
+        if "draft" in values:
+            context.proven, draft = context.learner.knowledge, [_concept(*fields) for fields in values["draft"]]
+            context.learner.knowledge = Knowledge.from_description(draft, context.learner.signature)
         saving.load(context.learner, saved)
+        context.learner.memory.next_step = values["next_step"]
         return context
+
+
+def _concept(*fields: Any) -> Concept:
+    """From its fields as JSON values."""
+    concept = Concept(*fields)
+    conditions, edges = tuple(map(Condition._make, concept.conditions)), tuple(map(Edge._make, concept.edges))
+    return concept._replace(contexts=tuple(concept.contexts), conditions=conditions, edges=edges)
 
 
 def signature_values(signature: Signature) -> dict[str, Any]:

@@ -26,6 +26,8 @@ from lifelong.agents.concept.senses import sample_of, standardised
 from lifelong.percepts import Bools, Floats, Ints, Transition
 
 FEWEST_CASES = 16
+GROWN = 500
+"""With fewer transitions, small errors are as likely the fit's as the world's."""
 _MOST_CASES = 4_096
 _MOST_CASE_VALUES = 200_000
 _MOST_AXES = 12

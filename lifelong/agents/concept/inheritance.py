@@ -18,12 +18,14 @@ _REPAYMENT = 0.5
 """The share of the borrowed moments that go whenever the context's own have grown by that share."""
 _FIRST_REPAYMENT = 100
 _AGREEMENT = 0.7
+_EXACT_AGREEMENT = 0.3
+"""Less will do where observations repeat: there each wrong moment goes as soon as it is contradicted."""
 _SAMPLE = 64
 
 
 def inherit(heir: Context, parent: Context) -> None:
     """The same concepts serve both if the actions mean the same, and otherwise copies with the actions renamed."""
-    heir.standing.lender, knowledge = parent.id, parent.learner.knowledge
+    heir.standing.lender, knowledge = parent.id, parent.knowledge
     if heir.wiring.outward == parent.wiring.outward:
         heir.learner.knowledge, heir.standing.origins = knowledge, deepcopy(parent.standing.origins)
         for concept in knowledge.ids:
@@ -33,21 +35,24 @@ def inherit(heir: Context, parent: Context) -> None:
 
 
 def unshare(context: Context, contexts: Iterable[Context]) -> None:
-    """A context that is about to change concepts which others rely on takes copies of its own."""
+    """A context that is about to change concepts which are still relied on takes copies of them."""
     knowledge = context.learner.knowledge
-    if len(sharers := holders(knowledge, contexts)) > 1:
+    if len(sharers := holders(knowledge, contexts)) > 1 or knowledge is context.proven:
         _copy(context, knowledge, sharers)
 
 
 def holders(knowledge: Knowledge, contexts: Iterable[Context]) -> tuple[int, ...]:
     """Contexts share all their concepts or none."""
     first = knowledge.ids[:1]
-    return tuple(context.id for context in contexts if first and context.learner.knowledge.ids[:1] == first)
+    return tuple(context.id for context in contexts if first and context.knowledge.ids[:1] == first)
 
 
 def _copy(context: Context, knowledge: Knowledge, owners: tuple[int, ...]) -> None:
     learner, concepts = context.learner, sorted(knowledge.describe(owners))
-    ids = {concept.id: learner.ledger.birth(None, concept.id) for concept in concepts}
+    earlier = {pair[0]: pair[1] for pair in context.standing.origins}
+    # A copy of the context's own copy is traced to where that one came from.
+    originals = {c.id: earlier.get(c.id, c.id) if owners == (context.id,) else c.id for c in concepts}
+    ids = {concept: learner.ledger.birth(None, original) for concept, original in originals.items()}
     names = dict(zip(knowledge.signature.actions, learner.signature.actions, strict=True))
     copies = [
         concept._replace(
@@ -58,7 +63,7 @@ def _copy(context: Context, knowledge: Knowledge, owners: tuple[int, ...]) -> No
         for concept in concepts
     ]
     learner.knowledge = Knowledge.from_description(copies, learner.signature)
-    context.standing.origins = [[copy, original] for original, copy in ids.items()]
+    context.standing.origins = [[c, earlier[c]] for c in ids if c in earlier] + [[ids[c], originals[c]] for c in ids]
 
 
 def with_lineage(concepts: list[Concept], contexts: Collection[Context]) -> list[Concept]:
@@ -75,7 +80,7 @@ def without_lineage(concept: Concept) -> Concept:
 def borrow(heir: Context, lender: Context) -> None:
     """Take over the lender's estimates and some of its experience, unless the two worlds disagree too much."""
     learner, own, teacher = heir.learner, heir.own, lender.learner
-    if _agreement(heir, lender) < _AGREEMENT:
+    if not _agree(heir, lender):
         return
     moments = teacher.memory.moments
     earlier = int(np.searchsorted(moments.step, heir.standing.opened))
@@ -116,15 +121,15 @@ def _contradicted(context: Context) -> Bools:
     return gone
 
 
-def _agreement(heir: Context, lender: Context) -> float:
-    """The share of the heir's transitions that the lender predicts roughly right."""
+def _agree(heir: Context, lender: Context) -> bool:
+    """Whether the lender predicts enough of the heir's transitions roughly right."""
     expectation, own = lender.expectation(), heir.own
     if expectation is None or not (own.action != END).any():
-        return 0.0
+        return False
     right = []
     for row in sample_of(own.acted, _SAMPLE).tolist():
         before, after = (Percept(own.obs[i], own.mask[i]) for i in (row, row + 1))
         step = Transition(before, 0, own.reward[row], after, own.terminated[row], False)
         judged = expectation.judge(step, lender.wiring.outward[own.action[row]])
         right.append(not judged.novel and judged.gap < 1)
-    return float(np.mean(right))
+    return bool(np.mean(right) >= (_EXACT_AGREEMENT if expectation.repeating else _AGREEMENT))

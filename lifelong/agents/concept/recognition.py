@@ -6,14 +6,13 @@ import numpy as np
 
 from lifelong.agents.concept.belief import Belief
 from lifelong.agents.concept.context import Context
-from lifelong.agents.concept.expectation import Expectation, Judgement
+from lifelong.agents.concept.expectation import GROWN, Expectation, Judgement
 from lifelong.agents.concept.senses import sample_of
 from lifelong.agents.concept.suspicion import Suspicion
 from lifelong.percepts import Transition
 
 _RIVAL_MISFIT = 0.3
 """For each step. A rival must fit, and not merely fit better: the world may lie between the two."""
-_GROWN = 500
 _MOST_WEIGHED = 200
 _MOST_CONTEXTS = 100
 """For the same sensors and actions. From there on, a new world goes to the context that is most like it."""
@@ -53,7 +52,7 @@ def recognise(
 
 def _advantage(rival: Expectation | None, current: Expectation, judged: Judgement, transition: Transition) -> float:
     """Neither being sharper nor being vaguer is enough, and a young context is not held to an old one's standard."""
-    if rival is None or current.count < min(_GROWN, rival.count / 2):
+    if rival is None or current.count < min(GROWN, rival.count / 2):
         return 0.0
     other, spread = rival.judge(transition, transition.action), np.maximum(current.gauge.spread, rival.gauge.spread)
     sharper = other.sharpness + rival.credit(spread) - judged.sharpness - current.credit(spread)

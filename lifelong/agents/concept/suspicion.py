@@ -9,7 +9,7 @@ import numpy as np
 
 from lifelong.agents.concept.bets import GROSS, settle
 from lifelong.agents.concept.context import during
-from lifelong.agents.concept.expectation import Expectation, Judgement
+from lifelong.agents.concept.expectation import GROWN, Expectation, Judgement
 from lifelong.agents.concept.memory import with_room
 from lifelong.percepts import Bools, Floats, Ints, Percept, Signature, Transition
 from lifelong.snapshot import Columns
@@ -128,7 +128,8 @@ class Suspicion:
         self.patience = 0 if expectation is None else min(max(expectation.count // 2, 30), _LONGEST_HOLD)
         self.alarm = min(max(self.alarm + surprise + hunch, 0), _LOUDEST)
         self.hard = max(self.hard + hard - _FADING, 2 * _DISMISSAL)
-        self.soft = min(max(self.soft + soft - _SOFT_TAX, 0.0), self.soft_before + _SOFT_AN_EPISODE)
+        tax = _SOFT_TAX * (1 if expectation is None else max(GROWN / expectation.count, 1))
+        self.soft = min(max(self.soft + soft - tax, 0.0), self.soft_before + _SOFT_AN_EPISODE)
         self.add(step, transition, judged, hard + soft + hunch + max(surprise, 0))
         return judged
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from lifelong.agents.concept.context import Context
-from lifelong.agents.concept.inheritance import borrow, repay, unshare
+from lifelong.agents.concept.inheritance import borrow, holders, repay, unshare
 from lifelong.agents.concept.mastery import Ideal, ideal_of
 from lifelong.agents.concept.settings import ConceptSettings
 from lifelong.agents.parts.threads import one_thread
@@ -14,6 +14,7 @@ Contexts = Mapping[int, Context]
 _FIRST_TRIAL = 800
 """Before this many steps, a context that is still learning is not asked to show whether it needs to."""
 _SETTLED_STEPS = 100
+_PROVING_EPISODES = 2
 
 
 def enter(context: Context, contexts: Contexts, step: int) -> None:
@@ -37,6 +38,8 @@ def arrive(context: Context, start: Percept, step: int) -> None:
 
 
 def rest(context: Context, ideal: Ideal) -> None:
+    if context.standing.rest is None:
+        context.standing.streak = context.standing.passes = 0
     context.standing.rest, context.learner.table = list(ideal), None
 
 
@@ -71,14 +74,10 @@ def teach(context: Context, contexts: Contexts, step: int, transition: Transitio
     standing, learner = context.standing, context.learner
     if standing.rest is not None:
         record(context, step, transition)
-        if step < standing.visited:
-            return
-        if not standing.excused and Ideal(*standing.rest).is_missed(transition, learner.memory):
-            wake(context, contexts)
-        if transition.terminated or transition.truncated:
-            standing.excused = False
-            if learner.memory.size > 1.2 * settings.memory:
-                learner.memory.thin(settings.memory)
+        if step >= standing.visited:
+            _judge_rest(context, contexts, Ideal(*standing.rest), transition)
+        if (transition.terminated or transition.truncated) and learner.memory.size > 1.2 * settings.memory:
+            learner.memory.thin(settings.memory)
         return
     known = learner.knowledge
     learner.learn(step, context.wiring.transition(transition), settings)
@@ -93,6 +92,25 @@ def teach(context: Context, contexts: Contexts, step: int, transition: Transitio
             ideal = ideal_of(learner.memory.moments)
             if ideal is not None and ideal.prize is None:
                 rest(context, ideal)
+
+
+def _judge_rest(context: Context, contexts: Contexts, ideal: Ideal, transition: Transition) -> None:
+    standing, over = context.standing, transition.terminated or transition.truncated
+    if standing.excused:
+        standing.excused = not over
+    elif ideal.is_missed(transition, context.learner.memory):
+        # Concepts that nearly always survive are likely better than the next that the learner comes up with.
+        if ideal.prize is None and context.proven is None and (standing.passes or standing.lender is not None):
+            context.proven, standing.record = context.learner.knowledge, standing.streak
+        wake(context, contexts)
+    else:
+        standing.streak += standing.passes < _PROVING_EPISODES
+        standing.passes += over
+        if context.proven is not None and (standing.streak > standing.record or standing.passes >= _PROVING_EPISODES):
+            retired, context.proven = context.proven, None
+            if not holders(retired, contexts.values()):
+                for concept in retired.ids:
+                    context.learner.ledger.record(concept, "removed", note="a refitted copy did as well")
 
 
 def _may_be_survival(context: Context) -> bool:

@@ -28,13 +28,15 @@ def unlearn(contexts: dict[int, Context], steps: Sequence[range], born: set[int]
 
 
 def _alive(contexts: dict[int, Context]) -> set[int]:
-    return {concept for context in contexts.values() for concept in context.learner.knowledge.ids}
+    return {
+        concept for context in contexts.values() for concept in context.knowledge.ids + context.learner.knowledge.ids
+    }
 
 
 def _prune(context: Context, born: set[int], contexts: dict[int, Context]) -> None:
     """Where several tasks share a context, keep of `born` the concepts with a say in what is still remembered."""
-    learner, knowledge = context.learner, context.learner.knowledge
-    sharers = [each for each in contexts.values() if each.learner.knowledge.ids == knowledge.ids]
+    learner, knowledge = context.learner, context.knowledge
+    sharers = [each for each in contexts.values() if each.knowledge.ids == knowledge.ids]
     needed = {
         share.concept for each in sharers for percept in each.places() for share in knowledge.explain(percept).focus
     }
@@ -44,4 +46,4 @@ def _prune(context: Context, born: set[int], contexts: dict[int, Context]) -> No
     alive = {concept.id for concept in kept}
     kept = [c._replace(edges=tuple(edge for edge in c.edges if edge.target in alive)) for c in kept]
     for each in sharers:
-        each.learner.knowledge = Knowledge.from_description(sorted(kept), learner.signature)
+        each.learner.knowledge, each.proven = Knowledge.from_description(sorted(kept), learner.signature), None
