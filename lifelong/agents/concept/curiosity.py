@@ -7,7 +7,7 @@ import numpy as np
 from lifelong.percepts import Bools, Transition
 
 _WHIMS = 0.3
-_CALM = 0.05
+_CALM = 0.08
 _WHIM_HALF_LIFE = 5_000
 _LONGEST_WHIM = 8
 _PATIENCE = 4
