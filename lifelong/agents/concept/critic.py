@@ -15,7 +15,7 @@ from lifelong.agents.concept.senses import Lens, Singles, sample_of
 from lifelong.agents.parts.compiled import kernel
 from lifelong.percepts import Bools, Floats, Ints
 
-_LANDMARKS = 2.7
+_LANDMARKS = 3.0
 """Times the square root of the number of transitions."""
 _MOST_LANDMARKS = 400
 _SHARED_RIDGE = 0.01
@@ -26,12 +26,15 @@ _NOISE_RIDGE = 2.0
 _ROBUST_PASSES = 2
 _ROUNDS = 5
 _LURE_ROUNDS = 3
-_TRACE = 0.88
-_TRACE_CUT = 0.1
-_CORRECTION = 0.58
+_TRACE = 0.86
+_TRACE_CUT = 0.16
+_CORRECTION = 0.6
+_CENTRE = 1.1
+_RECENT = 0.2
 _MOMENTUM = 0.4
 _SURPRISE = 1.0
 _RESIDUAL = 1.0
+_LATE = 0.0
 _SHARPNESS = 25.0
 
 
@@ -187,13 +190,16 @@ class Critic:
         low, high = min(rewards.min(), 0) / (1 - discount), max(rewards.max(), 0) / (1 - discount)
         carry, taken = np.where(self.alive, discount, 0.0), (np.arange(count), self.action)
         values, advantages = np.clip(prior[:, 0], low, high), prior[:count, 1:].copy()
-        kept = _MOMENTUM * advantages if steady and advantages.any() else None
+        momentum = _MOMENTUM + _LATE * count / (count + 20_000)
+        kept = momentum * advantages if steady and advantages.any() else None
         fit_values, basis = solver(self.gram + ridge * self.penalty), self.basis[:count]
         halves = (self.acted[:, None] // 64 % 2 == [0, 1]) * 2.0
         for turn in range(rounds := _ROUNDS if steady else _LURE_ROUNDS):
             gaps = shortfalls(advantages, self.mask, self.action)
             trace = _TRACE * np.exp(-_TRACE_CUT * gaps / (gaps.mean() or 1))
-            gains = rewards + _CORRECTION * gaps
+            # Recent actions were thought best when taken, so their shortfall is mostly the noise of the maximum.
+            # Left in, it would pay for every step of staying alive.
+            gains = rewards + _CORRECTION * (gaps - _CENTRE * gaps[self.order[int(count * (1 - _RECENT)) :]].mean())
             returns = lambda_returns(gains, carry, trace, values, self.after, self.order, low, high)
             level = returns.mean()
             value_weights = fit_values((returns - level) @ basis)
@@ -207,7 +213,7 @@ class Critic:
             if steady and turn == rounds - 1:
                 advantages += self._unforeseen(errors - advantages[taken], halves)
             if kept is not None:
-                advantages = kept + (1 - _MOMENTUM) * advantages
+                advantages = kept + (1 - momentum) * advantages
         weights = np.column_stack(
             [value_weights, solver(self.gram + _POLICY_RIDGE * self.penalty)(basis.T @ advantages)]
         )

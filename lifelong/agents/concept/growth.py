@@ -16,6 +16,8 @@ from lifelong.percepts import Bools, Floats, Ints, Signature
 
 _TOLERANCE = 0.015
 """Concepts are born while the regret is above this share of a random policy's."""
+_UNSTEADY = 0.2
+_STEADY = 0.7
 _PRICE = 0.1
 """A concept goes if that costs less than this share of its part of the tolerance."""
 _WIDTH = 0.36
@@ -33,6 +35,8 @@ class Lesson(NamedTuple):
     mask: Bools
     q: Floats
     sensor_weights: Floats
+    former: Floats
+    """The critic's advantages a consolidation ago. Concepts need not be more exact than it is steady."""
 
 
 class _Draft(NamedTuple):
@@ -83,7 +87,9 @@ class Gardener:
         self.level = lesson.q.mean()
         self.targets = lesson.q - self.level
         allowed = np.where(lesson.mask, self.targets, np.nan)
-        self.tolerance = _TOLERANCE * np.mean(np.nanmax(allowed, 1) - np.nanmean(allowed, 1))
+        stake = np.mean(np.nanmax(allowed, 1) - np.nanmean(allowed, 1))
+        unsteady = min(regrets(lesson.former, self.targets, lesson.mask).mean(), _UNSTEADY * stake)
+        self.tolerance = max(_TOLERANCE * stake, _STEADY * unsteady)
 
     def _terms(self, obs: Floats) -> Floats:
         """What the slopes multiply, about the mean of the moments, and a last column of ones."""

@@ -127,7 +127,7 @@ class Learner:
         rows = sample_of(acted, _LESSON)
         mask, advantages = moments.mask[rows], values[rows, 1:]
         q = values[rows, :1] + advantages - np.max(advantages, 1, where=mask, initial=-np.inf, keepdims=True)
-        lesson = Lesson(moments.obs[rows], mask, q, self.attention.sensor_weights(lens))
+        lesson = Lesson(moments.obs[rows], mask, q, self.attention.sensor_weights(lens), prior[rows, 1:])
         return Gardener(lesson, self.signature, self.ledger, self.rng).tend(
             self.knowledge.smooth, int(2 * np.sqrt(len(acted)))
         )

@@ -13,7 +13,7 @@ Singles = NDArray[np.float32]
 _CODE_LENGTH = 16
 _MOST_FEATURES = 256
 _MOST_DIMENSIONS = 32
-_EXTENT = 0.25
+_EXTENT = 0.18
 """The total variance of the points, in units of the kernel's length."""
 _RELEVANCE_FLOOR = 0.1
 SIGNIFICANT = 4.5
