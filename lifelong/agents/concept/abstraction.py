@@ -9,10 +9,10 @@ from lifelong.agents.concept.abstract import Abstract
 from lifelong.agents.concept.evidence import Evidence, believed, extent, imagined
 from lifelong.agents.concept.exact import Exact
 from lifelong.agents.concept.knowledge import Knowledge, within
-from lifelong.agents.concept.ledger import Ledger
 from lifelong.agents.concept.memory import END, Moments
 from lifelong.agents.concept.tally import key_of
 from lifelong.agents.parts.induction import Induction, losses
+from lifelong.agents.parts.ledger import Ledger
 from lifelong.agents.parts.rulebook import Premise, Rulebook
 from lifelong.percepts import Bools, Floats, Ints, Sensor, Signature
 

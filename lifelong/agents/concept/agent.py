@@ -9,7 +9,6 @@ from lifelong.agents.concept import abstraction, saving
 from lifelong.agents.concept.belief import Belief, Greedy, Guess
 from lifelong.agents.concept.context import Context, Standing, signature_from, signature_values
 from lifelong.agents.concept.inheritance import holders, inherit, with_lineage, without_lineage
-from lifelong.agents.concept.ledger import Ledger
 from lifelong.agents.concept.mastery import ideal_of
 from lifelong.agents.concept.recognition import Change, Steps, belief_after, recognise
 from lifelong.agents.concept.settings import ConceptSettings
@@ -18,6 +17,7 @@ from lifelong.agents.concept.teaching import arrive, enter, record, rest, retrac
 from lifelong.agents.concept.unlearning import unlearn
 from lifelong.agents.concept.wiring import Wiring
 from lifelong.agents.parts.compiled import announcing_compilation
+from lifelong.agents.parts.ledger import Ledger
 from lifelong.graph import Context as ContextName
 from lifelong.graph import Event, Graph
 from lifelong.percepts import Percept, Sensor, Signature, Transition

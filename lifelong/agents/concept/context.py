@@ -12,10 +12,10 @@ from lifelong.agents.concept import saving
 from lifelong.agents.concept.expectation import FEWEST_CASES, Expectation
 from lifelong.agents.concept.knowledge import Knowledge
 from lifelong.agents.concept.learner import Learner
-from lifelong.agents.concept.ledger import Ledger
 from lifelong.agents.concept.mastery import Ideal
 from lifelong.agents.concept.memory import END, Moments
 from lifelong.agents.concept.wiring import Wiring
+from lifelong.agents.parts.ledger import Ledger
 from lifelong.graph import Concept, Condition, Edge
 from lifelong.percepts import Bools, Ints, Percept, Sensor, Signature
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lifelong.agents.concept.basis import spread_out
-from lifelong.agents.concept.ledger import Ledger
 from lifelong.agents.concept.senses import standardised
 from lifelong.agents.concept.smooth import Smooth, focus_of_each
 from lifelong.agents.parts.compiled import kernel
+from lifelong.agents.parts.ledger import Ledger
 from lifelong.percepts import Bools, Floats, Ints, Signature
 
 _TOLERANCE = 0.015

@@ -8,13 +8,13 @@ from lifelong.agents.concept.curiosity import Curiosity
 from lifelong.agents.concept.exact import Exact
 from lifelong.agents.concept.growth import Gardener, Lesson
 from lifelong.agents.concept.knowledge import NO_CONCEPT, Knowledge, best_allowed
-from lifelong.agents.concept.ledger import Ledger
 from lifelong.agents.concept.memory import Memory, Moments
 from lifelong.agents.concept.repetition import repetition
 from lifelong.agents.concept.senses import Attention, Features, sample_of
 from lifelong.agents.concept.settings import ConceptSettings
 from lifelong.agents.concept.smooth import Smooth
 from lifelong.agents.concept.table import Table
+from lifelong.agents.parts.ledger import Ledger
 from lifelong.agents.parts.threads import one_thread
 from lifelong.percepts import Floats, Percept, Signature, Transition
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from lifelong.agents.concept.exact import Exact
-from lifelong.agents.concept.ledger import Ledger
 from lifelong.agents.concept.memory import Memory, Moments, with_room
 from lifelong.agents.concept.tally import Outlook, Tally, key_of, successors, sweep
+from lifelong.agents.parts.ledger import Ledger
 from lifelong.percepts import Floats, Percept
 
 _LUCK = 0.25

@@ -6,7 +6,7 @@ import numpy as np
 
 from lifelong.agents.concept.context import Context, during
 from lifelong.agents.concept.knowledge import Knowledge
-from lifelong.agents.concept.ledger import Ledger
+from lifelong.agents.parts.ledger import Ledger
 
 _STRAYS = 0.02
 """A context goes when less than this share of its own experience is left: it came in before a change was noticed."""
