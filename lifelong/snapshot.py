@@ -1,7 +1,8 @@
 """Everything that an agent needs to go on exactly, as plain values."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from numpy.typing import NDArray
 
@@ -24,3 +25,13 @@ class Snapshot:
     """Non-empty tables of transitions by name. Each has an ascending int64 column `step`, the life step of its row,
     by which the store cuts it into chunks within stages. Columns that keep changing belong in `arrays`."""
     graph: Graph = field(default_factory=Graph)
+
+    def joined(self, parts: Iterable[Self]) -> Self:
+        """This snapshot with the values, arrays and experience of parts whose keys differ from its own."""
+        every = [self, *parts]
+        return replace(
+            self,
+            values={key: value for part in every for key, value in part.values.items()},
+            arrays={key: array for part in every for key, array in part.arrays.items()},
+            experience={key: table for part in every for key, table in part.experience.items()},
+        )

@@ -10,6 +10,7 @@ from lifelong.agents.dynamic import Dynamic, DynamicSettings
 from lifelong.agents.dynamic.abstraction import abstract
 from lifelong.agents.dynamic.network import CONCEPT, NUMBER, Network
 from lifelong.agents.dynamic.propagation import Attention, forward, gradient
+from lifelong.agents.parts.ledger import Ledger
 from lifelong.agents.parts.replay import Batch
 from lifelong.curriculum import single_task
 from lifelong.environment import Environment
@@ -43,7 +44,7 @@ def with_random_layers(agent, rng):
     """Up to four layers, with shared parents and with children older than some shallower nodes."""
     wiring = [([0], []), ([1], []), ([2], [1]), ([], [1, 2]), ([3], [3]), ([1], [5]), ([0, 1, 2, 3], []), ([3], [4])]
     for sensors, parents in [*wiring, ([2, 3], []), ([], [4, 9])]:
-        concept = agent.journal.birth(0, 0)
+        concept = agent.new_id(0)
         add(agent.network, concept, {place: rng.random() for place in sensors}, parents, rng.normal(size=3))
     _, width, weight, bias, _ = agent.network.parameters
     width[:] = rng.uniform(0.2, 0.45, width.shape)
@@ -245,7 +246,9 @@ def pruned(network, *light, wide=()):
     for table, places, value in (network.parameters.weight, light, 0.1), (network.parameters.width, wide, 0.6):
         for concept, slot in places:
             table[slot, network.node(concept)] = value
-    events = abstract(network, np.ones(len(network), bool), DynamicSettings(), SENSORS, 7)
+    ledger = Ledger(step=7)
+    abstract(network, np.ones(len(network), bool), DynamicSettings(), SENSORS, ledger)
+    events = ledger.take()
     return [(event.concept, event.kind, event.other or event.note) for event in events]
 
 

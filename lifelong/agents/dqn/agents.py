@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from lifelong.agents.dqn.learner import ConsolidatingLearner, Learner, RehearsingLearner, joined
+from lifelong.agents.dqn.learner import ConsolidatingLearner, Learner, RehearsingLearner
 from lifelong.agents.dqn.settings import DQNSettings, EWCSettings, ReplaySettings
 from lifelong.agents.parts.policy import Greedy
 from lifelong.agents.parts.warmup import dry_run
@@ -18,6 +18,7 @@ class DQN:
     """One network, fine-tuned through the curriculum. With labels, the label is one of its inputs."""
 
     Settings: ClassVar[type[Any]] = DQNSettings
+    fixed_settings = ("hidden", "heads", "standardise")
     _kind: ClassVar[type[Learner]] = Learner
 
     def __init__(self, settings: DQNSettings, seed: int) -> None:
@@ -62,7 +63,7 @@ class DQN:
 
     def snapshot(self) -> Snapshot:
         own = Snapshot(values={"step": self._step, "rng": self._rng.bit_generator.state, "keys": list(self.learners)})
-        return joined(own, *(learner.snapshot(f"network{i}") for i, learner in enumerate(self.learners.values())))
+        return own.joined(learner.snapshot(f"network{i}") for i, learner in enumerate(self.learners.values()))
 
     def restore(self, snapshot: Snapshot) -> None:
         self._step = snapshot.values["step"]
@@ -95,6 +96,7 @@ class PerTaskDQN(DQN):
     """A network and a memory for each label: it can neither forget nor transfer."""
 
     needs_labels = True
+    fixed_for_each_task = True
 
     def _route(self, label: str | None) -> tuple[str | None, str | None]:
         return label, None

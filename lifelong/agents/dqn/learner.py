@@ -99,7 +99,7 @@ class Learner:
         }
         arrays = {f"{name}.{key}": network.flat.numpy().copy() for key, network in self.networks.items()}
         memories = [memory.snapshot(f"{name}.{key}") for key, memory in self.memories.items()]
-        return joined(Snapshot(values={name: values}, arrays=arrays), *memories)
+        return Snapshot(values={name: values}, arrays=arrays).joined(memories)
 
     def restore(self, snapshot: Snapshot, name: str) -> None:
         values = snapshot.values[name]
@@ -233,12 +233,3 @@ class ConsolidatingLearner(Learner):
             slope.numpy()[np.arange(len(slope)), batch.actions] = 1
             online.add_squared_gradients(activations, slope, self.networks["fisher"])
             self.networks["anchor"].flat.copy_(online.flat)
-
-
-def joined(*parts: Snapshot) -> Snapshot:
-    """One snapshot from parts whose keys differ."""
-    return Snapshot(
-        values={key: value for part in parts for key, value in part.values.items()},
-        arrays={key: array for part in parts for key, array in part.arrays.items()},
-        experience={key: table for part in parts for key, table in part.experience.items()},
-    )

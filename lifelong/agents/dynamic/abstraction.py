@@ -7,32 +7,31 @@ import numpy as np
 from lifelong.agents.dynamic.growth import find_twin
 from lifelong.agents.dynamic.network import CONCEPT, UNUSED, Network
 from lifelong.agents.dynamic.settings import DynamicSettings
-from lifelong.graph import Event, EventKind
+from lifelong.agents.parts.ledger import Ledger
+from lifelong.graph import EventKind
 from lifelong.percepts import Bools
 
 
 def abstract(
-    network: Network, nodes: Bools, settings: DynamicSettings, sensor_names: Sequence[str], step: int
-) -> list[Event]:
-    """Prune these nodes' light and wide inputs, and tell what followed."""
+    network: Network, nodes: Bools, settings: DynamicSettings, sensor_names: Sequence[str], ledger: Ledger
+) -> None:
+    """Prune these nodes' light and wide inputs, and record what followed."""
     light = (network.parameters.weight < settings.weight_threshold) & (network.kind != UNUSED)
     wide = (network.parameters.width > settings.width_threshold) & network.is_number
     doomed = (light | wide) & nodes
     if not doomed.any():
-        return []
-    surgery = _Surgery(network, sensor_names, step)
+        return
+    surgery = _Surgery(network, sensor_names, ledger)
     for node, slot in np.argwhere(doomed.T).tolist():
         surgery.prune(slot, node, "its weight fell" if light[slot, node] else "it grew too wide")
     surgery.settle(settings.duplicate_threshold)
-    return surgery.events
 
 
 class _Surgery:
     """Nodes keep their places until `settle` ends; one that has gone is left without inputs, so nothing matches it."""
 
-    def __init__(self, network: Network, sensor_names: Sequence[str], step: int) -> None:
-        self.network, self.sensor_names, self.step = network, sensor_names, step
-        self.events: list[Event] = []
+    def __init__(self, network: Network, sensor_names: Sequence[str], ledger: Ledger) -> None:
+        self.network, self.sensor_names, self.ledger = network, sensor_names, ledger
         self.alive = np.ones(len(network), np.bool_)
         self.unsettled: set[int] = set()
 
@@ -40,7 +39,7 @@ class _Surgery:
         network = self.network
         source = int(network.source[slot, node])
         name = f"concept {source}" if network.kind[slot, node] == CONCEPT else self.sensor_names[source]
-        self.events.append(Event(int(network.ids[node]), "pruned", self.step, note=f"{name}: {reason}"))
+        self.ledger.record(int(network.ids[node]), "pruned", note=f"{name}: {reason}")
         network.cut(slot, node)
         self.unsettled.add(node)
 
@@ -75,19 +74,19 @@ class _Surgery:
             table[own, elder] = (table[own, elder] + table[other, younger]) / 2
         for table in bias, q:
             table[..., elder] = (table[..., elder] + table[..., younger]) / 2
-        self.events.append(Event(int(network.ids[elder]), "changed", self.step))
+        self.ledger.record(int(network.ids[elder]), "changed")
         self._retire(younger, int(network.ids[elder]), "merged", "same inputs after pruning")
 
     def _retire(self, node: int, heir: int | None, fate: EventKind, note: str) -> None:
         """Its children take the concept `heir` in its place, or else lose the input."""
         network, concept = self.network, int(self.network.ids[node])
-        self.events.append(Event(concept, fate, self.step, other=heir if fate == "merged" else None, note=note))
+        self.ledger.record(concept, fate, heir if fate == "merged" else None, note)
         for slot, child in np.argwhere((network.kind == CONCEPT) & (network.source == concept)).tolist():
             if heir is None:
                 self.prune(slot, child, "it was removed")
             else:
                 network.source[slot, child] = heir
-                self.events.append(Event(int(network.ids[child]), "changed", self.step))
+                self.ledger.record(int(network.ids[child]), "changed")
         network.kind[:, node] = UNUSED
         self.alive[node] = False
         self.unsettled.discard(node)

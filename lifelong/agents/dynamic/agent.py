@@ -1,20 +1,20 @@
 """The Dynamic agent's learning rule: grow a node where surprised, and elsewhere backpropagate and abstract."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from lifelong.agents.dynamic.abstraction import abstract
 from lifelong.agents.dynamic.description import count_parameters, describe, valued_actions
 from lifelong.agents.dynamic.growth import find_twin, propose
-from lifelong.agents.dynamic.journal import Journal
 from lifelong.agents.dynamic.network import NUMBER, UNUSED, Network
 from lifelong.agents.dynamic.policy import DynamicPolicy
 from lifelong.agents.dynamic.propagation import Pass, descend, forward, gradient, importance
 from lifelong.agents.dynamic.settings import MIN_WIDTH, DynamicSettings
 from lifelong.agents.dynamic.track import Track
 from lifelong.agents.parts.layout import Layout, Singles
+from lifelong.agents.parts.ledger import Ledger
 from lifelong.agents.parts.qlearning import greedy_action, linear_schedule, random_action, td_targets
 from lifelong.agents.parts.replay import Batch, Replay
 from lifelong.agents.parts.warmup import dry_run
@@ -42,8 +42,9 @@ class Dynamic:
         self.layout = Layout(standardise=False)
         self.network, self.target = Network(), Network()
         self.tracks: dict[tuple[Signature, str | None], Track] = {}
-        self.journal = Journal()
-        self.steps = 0
+        self.ledger = Ledger()
+        self.last_steps: Ints = np.zeros(1, np.int64)
+        """By id, the life step at which each concept was last born, used or changed. Ids begin at 1."""
 
     @classmethod
     def warm_up(cls, notify: Callable[[], None]) -> None:
@@ -64,7 +65,7 @@ class Dynamic:
         if self.rng.random() < epsilon:
             return random_action(percept.mask, self.rng)
         seen = forward(self.network, self.layout.encode(track.view, percept.obs[None]), track.attention)
-        self.journal.touch("used", self.network.ids[self.network.with_ancestors(seen.focus[:, 0])], self.steps)
+        self._touch("used", self.network.with_ancestors(seen.focus[:, 0]))
         return greedy_action(seen.q[0, track.outputs], percept.mask, self.rng)
 
     def learn(self, transition: Transition) -> None:
@@ -74,12 +75,12 @@ class Dynamic:
                 f"The dynamic agent takes rewards up to {MAX_REWARD:g} in size, but met {transition.reward:g}. "
                 "Rescale them with a wrapper, or use another agent."
             )
-        track.replay.add(self.steps, track.view, transition, settings.discount, self.rng)
+        track.replay.add(self.ledger.step, track.view, transition, settings.discount, self.rng)
         if len(track.replay) >= min(settings.batch_size, settings.memory):
             self.update(track.replay.sample(settings.batch_size, self.layout, self.rng))
         track.steps += 1
-        self.steps += 1
-        if self.steps % settings.target_every_steps == 0:
+        self.ledger.step += 1
+        if self.ledger.step % settings.target_every_steps == 0:
             self.target = self.network.copy()
 
     def update(self, batch: Batch) -> None:
@@ -106,7 +107,7 @@ class Dynamic:
         trained = network.with_ancestors(seen.focus @ learning)
         slope = gradient(network, seen, batch.actions, 2 * errors * learning / len(errors))
         descend(network, slope, trained, settings.learning_rate)
-        self.journal.touch("changed", network.ids[trained], self.steps)
+        self._touch("changed", trained)
 
         trained_ids = network.ids[trained]
         for row, kind, source, centre in newborns:
@@ -114,10 +115,19 @@ class Dynamic:
                 q = np.zeros(len(self.layout.actions), np.float32)
                 q[batch.actions[row]] = targets[row]
                 width = np.where(kind == NUMBER, settings.initial_width, MIN_WIDTH)
-                network.add(self.journal.birth(self.steps, float(sizes[row])), kind, source, centre, width, q)
+                network.add(self.new_id(float(sizes[row])), kind, source, centre, width, q)
         if newborns:
             trained = np.isin(network.ids, trained_ids)
-        self.journal.events += abstract(network, trained, settings, self.sensor_names, self.steps)
+        abstract(network, trained, settings, self.sensor_names, self.ledger)
+
+    def new_id(self, surprise: float) -> int:
+        self.last_steps = np.append(self.last_steps, self.ledger.step)
+        return self.ledger.birth(surprise)
+
+    def _touch(self, kind: Literal["used", "changed"], nodes: Bools) -> None:
+        concepts = self.network.ids[nodes]
+        self.last_steps[concepts] = self.ledger.step
+        self.ledger.touch(kind, concepts.tolist())
 
     def _conceive(self, inputs: Singles, seen: Pass, rows: Ints) -> list[Newborn]:
         """The nodes that these rows ask for and the network lacks."""
@@ -160,12 +170,12 @@ class Dynamic:
         }
 
     def take_events(self) -> list[Event]:
-        return self.journal.take()
+        return self.ledger.take()
 
     def forget(self, steps: Sequence[range], born: set[int]) -> None:
         """A concept of `born` stays if other steps used it last, other experience calls on it, or it is built on."""
         network = self.network
-        last_steps = self.journal.last_steps[network.ids].tolist()
+        last_steps = self.last_steps[network.ids].tolist()
         needed: Bools = ~np.isin(network.ids, list(born))
         needed |= np.array([not any(step in span for span in steps) for step in last_steps], np.bool_)
         for key, track in list(self.tracks.items()):
@@ -176,15 +186,15 @@ class Dynamic:
                 needed |= forward(network, track.replay.batch(rows, self.layout).inputs, track.attention).focus.any(1)
         needed = network.with_ancestors(needed)
         for concept in sorted(network.ids[~needed].tolist()):
-            self.journal.events.append(Event(concept, "removed", self.steps, note="its task was forgotten"))
+            self.ledger.record(concept, "removed", note="its task was forgotten")
         network.keep(needed)
         self.target = network.copy()
 
     def snapshot(self) -> Snapshot:
         tracks = list(self.tracks.values())
-        snapshot = Snapshot(
+        own = Snapshot(
             values={
-                "steps": self.steps,
+                "steps": self.ledger.step,
                 "rng": self.rng.bit_generator.state,
                 "layout": self.layout.state(),
                 "tracks": [track.state() for track in tracks],
@@ -192,24 +202,19 @@ class Dynamic:
             arrays={
                 **self.network.arrays("network"),
                 **self.target.arrays("target"),
-                "last_steps": self.journal.last_steps.copy(),
+                "last_steps": self.last_steps.copy(),
             },
             graph=describe(self.network, self.layout, valued_actions(self.network, tracks)),
         )
-        for number, track in enumerate(tracks):
-            memory = track.replay.snapshot(f"replay{number}")
-            snapshot.values.update(memory.values)
-            snapshot.arrays.update(memory.arrays)
-            snapshot.experience.update(memory.experience)
-        return snapshot
+        return own.joined(track.replay.snapshot(f"replay{number}") for number, track in enumerate(tracks))
 
     def restore(self, snapshot: Snapshot) -> None:
         values, arrays = snapshot.values, snapshot.arrays
-        self.steps = values["steps"]
         self.rng.bit_generator.state = values["rng"]
         self.layout = Layout.from_state(values["layout"])
         self.network, self.target = Network.from_arrays(arrays, "network"), Network.from_arrays(arrays, "target")
-        self.journal = Journal(arrays["last_steps"])
+        self.last_steps = arrays["last_steps"].copy()
+        self.ledger = Ledger(values["steps"], len(self.last_steps))
         for number, state in enumerate(values["tracks"]):
             track = Track.from_state(state, Replay.restored(snapshot, f"replay{number}"), self.layout)
             self.tracks[track.signature, track.label] = track
