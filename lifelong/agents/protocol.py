@@ -30,7 +30,8 @@ class Agent(Protocol):
     """A learner. Its class is called as `Class(settings, seed)`, with the settings of the whole life.
 
     `label` is the task's name, or None when the life has no labels. A label never met counts as none.
-    An agent that cannot work without labels sets `needs_labels = True` on its class.
+    An agent that cannot work without labels sets `needs_labels = True` on its class. One that cannot change some
+    settings once it has trained names them in `fixed_settings`, and sets `fixed_for_each_task` if tasks have their own.
     """
 
     Settings: ClassVar[type[Any]]

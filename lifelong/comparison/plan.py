@@ -15,11 +15,12 @@ from gymnasium.envs.registration import EnvSpec
 from lifelong.agents import agent_class, agent_name, settings_in
 from lifelong.curriculum import MAX_STEPS
 from lifelong.environment import Environment
+from lifelong.episodes import check_seed
 from lifelong.errors import LifelongError, unknown
 from lifelong.evaluation.study import Failure
 from lifelong.revival import agent_folder
 from lifelong.task import Curriculum
-from lifelong.training.plan import Plan, Request, check_seed, make_plan
+from lifelong.training.plan import Plan, Request, make_plan
 
 MAX_SEEDS = 1_000
 

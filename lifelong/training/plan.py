@@ -8,14 +8,14 @@ from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
-from lifelong.agents import DEFAULT_AGENT, agent_class, agent_name, settings_in
+from lifelong.agents import DEFAULT_AGENT, agent_class, agent_name
 from lifelong.episodes import check_seed
 from lifelong.errors import LifelongError
 from lifelong.revival import agent_folder
 from lifelong.store import Store
 from lifelong.store.records import LifeRecord
 from lifelong.task import IDENTITY, Curriculum, Stage
-from lifelong.validation import validate
+from lifelong.training.settings import Layers
 
 CURVE_POINTS = 10
 """How often a stage's own task is evaluated, unless the curriculum says."""
@@ -70,6 +70,7 @@ class Plan:
     identity: str
     """Equal for two commands that would teach the same."""
     details: dict[str, Any]
+    notices: list[str]
 
 
 def make_plan(request: Request, store: Store | None) -> Plan:
@@ -83,20 +84,19 @@ def make_plan(request: Request, store: Store | None) -> Plan:
     if not labels and getattr(kind, "needs_labels", False):
         raise LifelongError(f"Agent {name!r} cannot work without task labels. Drop --no-labels, or choose another.")
 
-    def layered(base: dict[str, Any], tables: Mapping[str, Any], where: str) -> dict[str, Any]:
-        for layer, place in ((settings_in(tables, name), where), (request.settings, "--set")):
-            checked = validate(kind.Settings, layer, f"{place}, agent {name}", "setting", base)
-            base = checked.model_dump(mode="json")
-        return base
-
-    settings = layered(life.settings if life else {}, curriculum.agent, f"Curriculum {curriculum.name!r}")
+    layers = Layers(name, kind, request.settings)
+    if store:
+        layers.remember(store)
+    settings = layers.over(life.settings if life else {}, curriculum.agent, f"Curriculum {curriculum.name!r}")
     short = len(curriculum.stages) * len(curriculum.tasks) <= MAX_SHORT_CELLS
     stages: list[StagePlan] = []
     for stage in curriculum.stages:
-        own = layered(settings, stage.agent, f"Curriculum {curriculum.name!r}, task {stage.task!r}")
-        points = CURVE_POINTS if short or all(stage.task != other.task for other in stages) else REVISIT_POINTS
+        where = f"Curriculum {curriculum.name!r}, task {stage.task!r}"
+        layers.over(settings, stage.agent, where)  # A mistake is named even where the table is not applied.
         # Settings that change with the stage would tell an agent without labels that the task has changed.
-        stages.append(_filled(stage, own if labels else settings, points, midpoints=short))
+        own = layers.of_stage(stage.task, settings, stage.agent if labels else {}, where)
+        points = CURVE_POINTS if short or all(stage.task != other.task for other in stages) else REVISIT_POINTS
+        stages.append(_filled(stage, own, points, midpoints=short))
     details = {
         "curriculum": curriculum.name,
         "description": curriculum.description,
@@ -110,7 +110,7 @@ def make_plan(request: Request, store: Store | None) -> Plan:
     life = life or LifeRecord(name, settings, seed, labels, versions)
     tasks = [stage.task for stage in stages]
     tasks += [name for name in curriculum.tasks if name not in tasks]
-    return Plan(life, kind, seed, stages, tasks, _identity(curriculum, stages, seed), details)
+    return Plan(life, kind, seed, stages, tasks, _identity(curriculum, stages, seed), details, layers.notices)
 
 
 def who(request: Request, life: LifeRecord | None) -> tuple[str, bool, int]:

@@ -32,6 +32,8 @@ def train(path: Path, request: Request, listen: Listener) -> dict[str, Any]:
         known, trained = (writer.tasks(everywhere=True), writer.trained_tasks()) if writer else ({}, set())
         examiner.add(request.curriculum.tasks.values(), known, trained)
         plan = make_plan(request, writer)  # After the tasks, whose faults should not wait for torch to load.
+        for notice in plan.notices:
+            listen(notice)
         warm_up(plan.kind, listen)
         untrained = {}
         if writer is None:

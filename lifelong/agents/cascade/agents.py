@@ -65,6 +65,7 @@ class CascadeAgent(ABC):
     """One network for the whole life. With labels, the label is one of its inputs."""
 
     Settings: ClassVar[type[Any]] = CascadeSettings
+    fixed_settings = ("standardise",)
 
     def __init__(self, settings: Any, seed: int) -> None:
         self.settings = settings
