@@ -39,6 +39,18 @@ def err() -> "Console":
     return Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
+def draw(renderable: Any, width: int | None = None) -> None:
+    """Print a table or paragraphs without the spaces that pad their lines, which spoil a copy or a narrowed window."""
+    from rich.text import Text
+
+    console = out()
+    console.width = width or console.width
+    for segments in console.render_lines(renderable, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+
+
 def say(text: str, style: str = "") -> None:
     from lifelong.text import plain
 
@@ -94,7 +106,7 @@ def print_table(
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in cells:
         table.add_row(*map(plain, row))
-    out().print(table)
+    draw(table)
 
 
 def _print_lines(rows: list[list[str]], numeric: list[bool]) -> None:

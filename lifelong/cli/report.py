@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from lifelong.cli.common import DEFAULT_STORE, JsonOption, StoreOption, notice, out, print_json
+from lifelong.cli.common import DEFAULT_STORE, JsonOption, StoreOption, draw, notice, out, print_json
 
 if TYPE_CHECKING:
     from lifelong.evaluation.study import Study
@@ -44,6 +44,5 @@ def print_report(store: Path) -> None:
 
 
 def show(layout: Callable[["Study", int], Any], study: "Study") -> None:
-    console = out()
-    console.width = shutil.get_terminal_size().columns
-    console.print(layout(study, console.width))
+    width = shutil.get_terminal_size().columns
+    draw(layout(study, width), width)

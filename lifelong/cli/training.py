@@ -96,7 +96,8 @@ def _suggest(store: Path, last: dict[str, Any]) -> None:
     say("")
     say("Try next:", "bold")
     for command, why in lines.items():
-        say(f"  {command:{max(map(len, lines))}}  # {why}")
+        say(f"  # {why}", "dim")
+        say(f"  {command}")
 
 
 def evaluate(

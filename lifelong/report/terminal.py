@@ -34,7 +34,7 @@ def life_report(study: Study, width: int) -> RenderableType:
     for name in shown + costs:
         label, meaning, write = METRICS[name]
         table.add_row(label, plain(write(agent.mean(name)), "bold"), plain(meaning, "dim"))
-    return Group(*_forgetting_table(agent.results, width), table, *_closing(study, shown))
+    return Group(*_forgetting_table(agent.results, width), table, _BLANK, *_closing(study, shown))
 
 
 def comparison_report(study: Study, width: int) -> RenderableType:
@@ -63,6 +63,7 @@ def comparison_report(study: Study, width: int) -> RenderableType:
         *metric_tables(LEARNING),
         *metric_tables(name for name in COSTS if any(agent.mean(name) is not None for agent in study.agents)),
         plain(legend, "dim"),
+        _BLANK,
         *_closing(study, [*LEARNING, "steps_to_threshold"]),
     )
 
@@ -73,8 +74,9 @@ def _final(results: Results, column: int) -> Text:
 
 
 def _closing(study: Study, metrics: list[str]) -> Iterator[RenderableType]:
-    yield from (plain(line, "dim") for line in words.caveats(study, metrics))
-    yield _BLANK
+    if caveats := words.caveats(study, metrics):
+        yield from (plain(line, "dim") for line in caveats)
+        yield _BLANK
     yield plain(words.headline(study), "bold")
     yield plain(" ".join(words.conditions(study)))
 
