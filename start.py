@@ -7,6 +7,8 @@ python3 start.py test                         the tests; further arguments go to
 
 import hashlib
 import os
+import shlex
+import signal
 import subprocess
 import sys
 import venv
@@ -15,10 +17,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
-PYTHON = str(BIN / "python")
+PYTHON = str(BIN / ("python.exe" if os.name == "nt" else "python"))
 TEST_EXTRAS = "[dev,cluster,minigrid]"
 
 # On Linux a plain `pip install torch` brings gigabytes of CUDA, which nothing here uses.
+# A CPU wheel that pip can find locally comes first, then PyTorch's own index. Dependencies come with the package.
 CPU_TORCH = (
     ["--no-index", "--no-deps", "torch==2.13.0+cpu"],
     ["--no-deps", "--index-url", "https://download.pytorch.org/whl/cpu", "torch"],
@@ -26,18 +29,25 @@ CPU_TORCH = (
 
 
 def succeeds(*arguments: str) -> bool:
-    return subprocess.run([PYTHON, *arguments], capture_output=True).returncode == 0
+    return Path(PYTHON).exists() and subprocess.run([PYTHON, *arguments], capture_output=True).returncode == 0
+
+
+def create_venv() -> None:
+    try:
+        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"Cannot make {VENV}: {error}\nDelete it if an older Python made it. Debian needs python3-venv.")
 
 
 def set_up(extras: str) -> None:
     """Install the package with these extras, unless that has been done since pyproject.toml last changed."""
     project = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
     done = VENV / f".installed-{project[:12]}{extras}"
-    if done.exists():
+    if done.exists() and Path(PYTHON).exists():
         return
     print(f"Setting up {VENV}. The first time takes a few minutes.", file=sys.stderr)
-    if not (VENV / "pyvenv.cfg").exists() or not succeeds("-m", "pip", "--version"):
-        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    if not succeeds("-m", "pip", "--version"):
+        create_venv()
     needs_torch = sys.platform == "linux" and not succeeds("-m", "pip", "show", "torch")
     if needs_torch and not any(succeeds("-m", "pip", "install", *source) for source in CPU_TORCH):
         print("No CPU build of torch is to be had, so pip takes the default one, which is large.", file=sys.stderr)
@@ -45,7 +55,7 @@ def set_up(extras: str) -> None:
     if subprocess.run(install, cwd=ROOT, stdout=sys.stderr).returncode != 0:
         sys.exit("The installation failed; pip's message is above.")
     done.touch()
-    activate = BIN / "activate" if os.name == "nt" else f"source {BIN / 'activate'}"
+    activate = BIN / "activate" if os.name == "nt" else f"source {shlex.quote(str(BIN / 'activate'))}"
     print(f"Ready. To have the `lifelong` command in this shell, run: {activate}", file=sys.stderr)
 
 
@@ -58,6 +68,8 @@ def main(arguments: list) -> None:
         os.chdir(ROOT)
     command = [PYTHON, "-m", "pytest", *arguments[1:]] if testing else [PYTHON, "-m", "lifelong", *arguments]
     if os.name == "nt":
+        # Ctrl-C reaches both processes. If this one gave way, it would kill the other before it has saved.
+        signal.signal(signal.SIGINT, lambda *_: None)
         sys.exit(subprocess.run(command).returncode)
     os.execv(PYTHON, command)
 
