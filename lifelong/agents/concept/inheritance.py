@@ -13,10 +13,14 @@ from lifelong.agents.concept.tally import key_of
 from lifelong.graph import Concept, Edge
 from lifelong.percepts import Bools, Percept, Transition
 
-_LOAN = 4_000
-_REPAYMENT = 0.5
-"""The share of the borrowed moments that go whenever the context's own have grown by that share."""
-_FIRST_REPAYMENT = 100
+_LOAN = 20_000
+_REPAYMENT = 2
+"""How many borrowed moments go for each of the context's own."""
+_INSTALMENT = 1.5
+"""They go whenever its own have grown by this factor."""
+_FIRST_INSTALMENT = 100
+_SENIORITY = 0.25
+"""The share of a loan that counts as steps lived, which slow down exploration and consolidation."""
 _AGREEMENT = 0.7
 _EXACT_AGREEMENT = 0.3
 """Less will do where observations repeat: there each wrong moment goes as soon as it is contradicted."""
@@ -83,27 +87,30 @@ def borrow(heir: Context, lender: Context) -> None:
     if not _agree(heir, lender):
         return
     moments = teacher.memory.moments
-    earlier = int(np.searchsorted(moments.step, heir.standing.opened))
-    gone = np.ones(len(moments.step), np.bool_)
-    gone[: min(earlier, _LOAN // 2)] = gone[max(earlier - _LOAN // 2, 0) : earlier] = False
-    gone[max(earlier - 1, 0) :] = True
-    loan = without(moments, gone)
+    earlier = int(np.searchsorted(moments.step, heir.standing.opened)) - 1
+    loan = without(moments, _beyond(moments, earlier, _LOAN) | (np.arange(len(moments.step)) >= earlier))
+    learner.curiosity.steps += int(_SENIORITY * len(loan.step))
     learner.memory.replace(Moments._make(map(np.concatenate, zip(loan, own, strict=True))))
     learner.attention, learner.estimate = deepcopy(teacher.attention), teacher.estimate
     if not teacher.curiosity.flat:
         learner.curiosity.flat = learner.curiosity.searching = False
     learner.curiosity.has_terminated |= teacher.curiosity.has_terminated
-    heir.standing.repay_at = max(_FIRST_REPAYMENT, int(len(own.step) * (1 + _REPAYMENT)))
+    heir.standing.repay_at = max(_FIRST_INSTALMENT, int(len(own.step) * _INSTALMENT))
     heir.drop(_contradicted(heir))
 
 
 def repay(context: Context) -> None:
-    """Drop the borrowed moments that own experience contradicts, and the latest of the others."""
-    borrowed, size = context.borrowed, context.learner.memory.size
-    kept = int(borrowed * (1 - _REPAYMENT / 2)) if borrowed > (size - borrowed) / 4 else 0
-    rows = np.arange(size)
-    context.drop(_contradicted(context) | ((rows >= kept) & (rows < borrowed)))
-    context.standing.repay_at = int((size - borrowed) * (1 + _REPAYMENT)) if kept else None
+    """Drop the borrowed moments that own experience contradicts, and some of the others."""
+    borrowed, own = context.borrowed, len(context.own.step)
+    kept = borrowed - int(_REPAYMENT * own * (1 - 1 / _INSTALMENT))
+    context.drop(_contradicted(context) | _beyond(context.learner.memory.moments, borrowed, kept))
+    context.standing.repay_at = int(own * _INSTALMENT) if context.borrowed else None
+
+
+def _beyond(moments: Moments, count: int, kept: int) -> Bools:
+    """Which of the first `count` moments have to go to leave about `kept`: whole episodes, evenly spread."""
+    lots = np.cumsum(moments.action == END) * 0.618034 % 1
+    return (np.arange(len(lots)) < count) & (lots >= kept / max(count, 1))
 
 
 def _contradicted(context: Context) -> Bools:

@@ -38,9 +38,11 @@ def recognise(
         return _after_proof(current, related, suspicion)
     if len(related) == 1 or expectation is None or judged is None or not judged.voters:
         return None
-    # Rivals take turns, so that a step costs the same however many there are; one that is ahead stays in.
+    # Rivals take turns, so that a step costs the same however many there are; one that is ahead stays in. They
+    # enter only as an episode opens: later on, two worlds may agree, as on the ground under any gravity.
+    newcomer = related[step % len(related)] if suspicion.opening else None
     for rival in related:
-        if rival is current or not (rival is related[step % len(related)] or str(rival.id) in suspicion.leads):
+        if rival is current or not (rival is newcomer or str(rival.id) in suspicion.leads):
             continue
         advantage = _advantage(rival.expectation(), expectation, judged, transition)
         if (onset := suspicion.compare(rival.id, step, advantage)) is not None:

@@ -28,9 +28,10 @@ _LONGEST = 2_000
 _LONGEST_HOLD = 800
 _LOUDEST = 8.0
 _BLOCK = 250
-"""A longer episode counts as several."""
+"""A longer episode counts as several, if it began oddly."""
 _PERVASIVE = 0.7
 _OPENING = 20
+_LATE_AN_EPISODE = 6.0
 _SOFT_TAX = 0.15
 _SOFT_AN_EPISODE = 10.0
 
@@ -65,10 +66,12 @@ class Suspicion:
         errors, real = np.zeros((0, sensors + 2)), np.zeros(0)
         self.docket = Docket(whole, whole, obs, mask, whole, real, obs, mask, flag, flag, errors, whole, flag, real)
         self.size = self.released = self.episode = self.patience = 0
-        self.block = self.familiar = self.gross = 0
+        self.turn = self.familiar = self.gross = 0
         """Of the episode's steps: all, the early ones in familiar places, and those of them with a gross error."""
         self.hard = self.soft = self.soft_before = 0.0
         """The evidence from tokens and gross errors, that from slight ones, and the latter as the episode began."""
+        self.early = self.late = 0.0
+        """What spoke for a change at the start of the episode, and the hard evidence since."""
         self.leads: dict[str, list[float]] = {}
         """By the id of another context: how much better it has predicted of late, and since which life step."""
         self.alarm = 0.0
@@ -125,6 +128,7 @@ class Suspicion:
             earlier = d.action, d.episode, d.errors, d.pay, d.novel
             pervasive = expectation.covers(transition.before.obs) and self._is_pervasive(judged)
             hard, soft, hunch = settle(*judged[1:-2], transition.action, self.episode, pervasive, squares, *earlier)
+            hard, soft, hunch = self._tempered(hard, soft, hunch)
         self.patience = 0 if expectation is None else min(max(expectation.count // 2, 30), _LONGEST_HOLD)
         self.alarm = min(max(self.alarm + surprise + hunch, 0), _LOUDEST)
         self.hard = max(self.hard + hard - _FADING, 2 * _DISMISSAL)
@@ -132,6 +136,11 @@ class Suspicion:
         self.soft = min(max(self.soft + soft - tax, 0.0), self.soft_before + _SOFT_AN_EPISODE)
         self.add(step, transition, judged, hard + soft + hunch + max(surprise, 0))
         return judged
+
+    @property
+    def opening(self) -> bool:
+        """Whether the episode has only just begun, or just ended."""
+        return self.turn <= _OPENING
 
     def compare(self, rival: int, step: int, advantage: float) -> int | None:
         """Note how much better another context predicted. Once it has won, give the first transition that is its."""
@@ -141,9 +150,18 @@ class Suspicion:
             self.leads[str(rival)] = [lead, since]
         return self._from_start(int(self.docket.step[: self.size].searchsorted(since))) if lead > _VICTORY else None
 
+    def _tempered(self, hard: float, soft: float, hunch: float) -> tuple[float, float, float]:
+        """An episode that began as expected has more likely run into a strange corner than into another world."""
+        if self.turn < 2 * _OPENING:
+            self.early += hard + soft + hunch
+        elif self.early < _DOUBT:
+            hard, soft, hunch = min(hard, _LATE_AN_EPISODE - self.late), min(soft, 0.0), min(hunch, 0.0)
+            self.late += hard
+        return hard, soft, hunch
+
     def _is_pervasive(self, judged: Judgement) -> bool:
         """Whether gross errors have been the rule in familiar places as the episode began. No corner does that."""
-        if self.block < _OPENING:
+        if self.turn < _OPENING:
             self.familiar += 1
             self.gross += bool(np.abs(judged.errors).max() > GROSS)
         return self.gross > _PERVASIVE * self.familiar + 2
@@ -157,10 +175,11 @@ class Suspicion:
         row: tuple[Any, ...] = step, self.episode, *seen, *found, weight
         for column, value in zip(self.docket, row, strict=True):
             column[self.size] = value
-        self.size, self.block = self.size + 1, self.block + 1
-        if any(over) or self.block == _BLOCK:
+        self.size, self.turn = self.size + 1, 0 if any(over) else self.turn + 1
+        if self.turn % _BLOCK == 0:
             self.episode, self.soft_before = self.episode + 1, self.soft
-            self.block = 0
+        if any(over):
+            self.early = self.late = 0.0
             if self.gross < _PERVASIVE * self.familiar:
                 self.familiar = self.gross = 0
 
