@@ -249,3 +249,30 @@ def test_commands_import_only_what_they_use(cli):
     assert "sqlalchemy" in modules
     assert not {"torch", "numba", "gymnasium", "toy_envs"} & modules
     assert not {"torch", "gymnasium"} & in_new_process("explain", "--task", "toy_envs:Cue-v0", "--obs", "[1]")[1]
+
+
+def test_a_report_says_when_a_loss_was_asked_for(cli, trained):
+    trained.forget("cue")
+    assert any("Since then, `forget` has removed cue" in note for note in trained.report()["notes"])
+    trained.train(env="lifelong/Berry-v0", steps=5)
+    assert any("`forget` removed cue after stage 2" in note for note in trained.report()["notes"])
+
+
+def test_output_fits_eighty_columns_without_padding_or_broken_words(cli, monkeypatch):
+    monkeypatch.setattr("lifelong.cli.common.PIPE_WIDTH", 80)
+    monkeypatch.setenv("COLUMNS", "80")
+    texts = [cli("train", "--env", "CartPole-v1", "--steps", 300, "--eval-episodes", 1).out]
+    texts += [cli(*command).out for command in (["checkpoints"], ["tasks"], ["concepts", "--limit", 3])]
+    for line in "".join(texts).splitlines():
+        assert len(line) <= 80 and line == line.rstrip()
+    assert "untrained" in texts[1]
+    assert cli("concepts", "--limit", 1, "--json").json[0]["conditions"][0] in texts[3]
+
+
+@pytest.mark.parametrize("width", [10, 40, 80])
+def test_a_table_wider_than_the_terminal_loses_no_cell(cli, trained, monkeypatch, width):
+    monkeypatch.setattr("lifelong.cli.common.PIPE_WIDTH", width)
+    cells = [repr(f"text{n}") if n % 2 else str(10**9 + n) for n in range(16)]
+    for row in (cells, cells[:4], cells[1:2]):
+        out = cli("sql", "SELECT " + ", ".join(f"{cell} AS c{n}" for n, cell in enumerate(row))).out
+        assert all(cell.strip("'") in out for cell in row)

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -21,8 +21,6 @@ StoreOption = Annotated[Path, typer.Option("--store", metavar="FILE", help="The 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 PIPE_WIDTH = 200
-MAX_DRAWN_ROWS = 200
-"""Rich lays out a few thousand cells a second, so longer tables are printed as aligned lines."""
 
 
 def out() -> "Console":
@@ -37,18 +35,6 @@ def err() -> "Console":
     from rich.console import Console
 
     return Console(stderr=True, markup=False, highlight=False, emoji=False)
-
-
-def draw(renderable: Any, width: int | None = None) -> None:
-    """Print a table or paragraphs without the spaces that pad their lines, which spoil a copy or a narrowed window."""
-    from rich.text import Text
-
-    console = out()
-    console.width = width or console.width
-    for segments in console.render_lines(renderable, pad=False):
-        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
-        line.rstrip()
-        console.print(line, soft_wrap=True)
 
 
 def say(text: str, style: str = "") -> None:
@@ -78,41 +64,6 @@ def number(value: float | None, digits: int = 4) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
-
-
-def print_table(
-    header: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None, digits: int = 4
-) -> None:
-    """Numbers go to the right, and text stays text."""
-    from rich import box
-    from rich.table import Column, Table
-
-    from lifelong.text import plain, printable
-
-    rows = list(rows)
-    numeric = [not any(isinstance(row[index], str) for row in rows) for index in range(len(header))]
-    cells = [
-        [number(cell, digits) if isinstance(cell, float | None) else printable(cell) for cell in row] for row in rows
-    ]
-    if title:
-        say(title, "bold")
-    if len(rows) > MAX_DRAWN_ROWS:
-        _print_lines([list(map(printable, header)), *cells], numeric)
-        return
-    columns = [
-        Column(plain(name), justify="right" if right else "left", overflow="fold", no_wrap=right)
-        for name, right in zip(header, numeric, strict=True)
-    ]
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for row in cells:
-        table.add_row(*map(plain, row))
-    draw(table)
-
-
-def _print_lines(rows: list[list[str]], numeric: list[bool]) -> None:
-    widths = [min(max(map(len, column)), PIPE_WIDTH) for column in zip(*rows, strict=True)]
-    form = "  ".join(f"{{:{'>' if right else '<'}{width}}}" for right, width in zip(numeric, widths, strict=True))
-    sys.stdout.writelines(form.format(*row).rstrip() + "\n" for row in rows)
 
 
 def parse_json(text: str, option: str) -> Any:

@@ -2,11 +2,13 @@
 
 import sys
 from contextlib import redirect_stdout
+from datetime import datetime
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from lifelong.cli.common import DEFAULT_STORE, JsonOption, StoreOption, open_life, print_json, print_table, say
+from lifelong.cli.common import DEFAULT_STORE, JsonOption, StoreOption, open_life, print_json, say
+from lifelong.cli.tables import print_table
 
 MAX_IDS = 12
 
@@ -29,14 +31,15 @@ def checkpoints(store: StoreOption = DEFAULT_STORE, json: JsonOption = False) ->
         return
     rows = [
         [
+            "*" if point["current"] else "" if point["on_branch"] else "~",
             *(point[key] for key in ("id", "parent", "kind", "task", "stage", "life_step")),
             point["size"].get("concepts"),
-            point["created"],
-            "current" if point["current"] else "" if point["on_branch"] else "other branch",
+            f"{datetime.fromisoformat(point['created']).astimezone():%Y-%m-%d %H:%M}",
         ]
         for point in found
     ]
-    print_table(["id", "parent", "kind", "task", "stage", "life step", "concepts", "saved", ""], rows)
+    print_table(["", "id", "parent", "kind", "task", "stage", "step", "concepts", "saved"], rows)
+    say("* current" + ("" if all(point["on_branch"] for point in found) else "   ~ on another branch"), "dim")
 
 
 def diff(

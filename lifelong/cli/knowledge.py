@@ -15,9 +15,9 @@ from lifelong.cli.common import (
     open_life,
     parse_json,
     print_json,
-    print_table,
     say,
 )
+from lifelong.cli.tables import print_table
 from lifelong.errors import LifelongError
 
 MAX_LISTED = 8
@@ -67,7 +67,8 @@ def concepts(
     if json:
         print_json(found)
     elif not found:
-        notice("No concept matches. Only the agents `concept` and `dynamic` grow concepts.")
+        some = open_life(store).concepts(limit=1)
+        notice("No concept matches." if some else "There is none. Only `concept` and `dynamic` grow concepts.")
     else:
         rows = []
         for row in found:

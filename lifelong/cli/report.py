@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from lifelong.cli.common import DEFAULT_STORE, JsonOption, StoreOption, draw, notice, out, print_json
+from lifelong.cli.common import DEFAULT_STORE, JsonOption, StoreOption, notice, out, print_json
+from lifelong.cli.tables import draw
 
 if TYPE_CHECKING:
     from lifelong.evaluation.study import Study

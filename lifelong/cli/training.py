@@ -3,6 +3,7 @@
 import shlex
 import sys
 from contextlib import redirect_stdout
+from json import dumps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,9 +17,9 @@ from lifelong.cli.common import (
     open_life,
     parse_settings,
     print_json,
-    print_table,
     say,
 )
+from lifelong.cli.tables import print_table
 
 
 def _count(help: str) -> Any:
@@ -140,7 +141,10 @@ def tasks(
 
 def _print_stages(curriculum: dict[str, Any]) -> None:
     made = {
-        task["name"]: [task["env"], ", ".join(f"{key} = {value}" for key, value in task["kwargs"].items())]
+        task["name"]: [
+            task["env"],
+            ", ".join(f"{key} = {dumps(value, ensure_ascii=False)}" for key, value in task["kwargs"].items()),
+        ]
         for task in curriculum["tasks"]
     }
     rows = [

@@ -1,0 +1,102 @@
+"""Prints tables that fit the terminal."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from lifelong.cli.common import PIPE_WIDTH, number, out, say
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+MAX_DRAWN_ROWS = 200
+"""Rich lays out a few thousand cells a second, so longer tables are printed as aligned lines."""
+_GAP = 2
+_INDENT = 6
+_NARROWEST_TEXT = 36
+"""Text is wrapped to no less than this. A last column that would get less goes under its rows."""
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None, digits: int = 4
+) -> None:
+    """Numbers go to the right, and text stays text."""
+    from rich.cells import cell_len
+
+    from lifelong.text import printable
+
+    rows = list(rows)
+    numeric = [not any(isinstance(row[index], str) for row in rows) for index in range(len(header))]
+    cells = [
+        [number(cell, digits) if isinstance(cell, float | None) else printable(cell) for cell in row]
+        for row in [header, *rows]
+    ]
+    if title:
+        say(title, "bold")
+    if len(rows) > MAX_DRAWN_ROWS:
+        _print_lines(cells, numeric)
+        return
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    least = [width if right else min(width, _NARROWEST_TEXT) for width, right in zip(widths, numeric, strict=True)]
+    room = out().width - _GAP * (len(widths) - 1)
+    if sum(least) <= room:
+        draw(_table(cells, numeric))
+    elif not numeric[-1] and 0 < sum(widths[:-1]) <= room + _GAP:
+        _print_with_last_beneath(cells, numeric)
+    else:
+        _print_lines(cells, numeric)  # Rich would squeeze columns until they vanish.
+
+
+def _table(cells: list[list[str]], numeric: list[bool]) -> "Table":
+    from rich import box
+    from rich.table import Column, Table
+
+    from lifelong.text import plain
+
+    columns = [
+        Column(plain(name), justify="right" if right else "left", overflow="fold", no_wrap=right)
+        for name, right in zip(cells[0], numeric, strict=True)
+    ]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, _GAP - 1))
+    for row in cells[1:]:
+        table.add_row(*map(plain, row))
+    return table
+
+
+def _print_with_last_beneath(cells: list[list[str]], numeric: list[bool]) -> None:
+    from rich.padding import Padding
+
+    from lifelong.text import plain
+
+    console = out()
+    head, rule, *lines = _lines(console, _table([row[:-1] for row in cells], numeric[:-1]), console.width)
+    for line, row in zip([head, *lines], cells, strict=True):
+        console.print(line, soft_wrap=True)
+        if row[-1]:
+            draw(Padding.indent(plain(row[-1], "bold" if line is head else ""), _INDENT))
+        if line is head:
+            console.print(rule, soft_wrap=True)
+
+
+def _print_lines(rows: list[list[str]], numeric: list[bool]) -> None:
+    widths = [min(max(map(len, column)), PIPE_WIDTH) for column in zip(*rows, strict=True)]
+    form = "  ".join(f"{{:{'>' if right else '<'}{width}}}" for right, width in zip(numeric, widths, strict=True))
+    sys.stdout.writelines(form.format(*row).rstrip() + "\n" for row in rows)
+
+
+def draw(renderable: Any, width: int | None = None) -> None:
+    """Print a table or paragraphs without the spaces that pad their lines, which spoil a copy or a narrowed window."""
+    console = out()
+    for line in _lines(console, renderable, width or console.width):
+        console.print(line, soft_wrap=True)
+
+
+def _lines(console: "Console", renderable: Any, width: int) -> Iterator["Text"]:
+    from rich.text import Text
+
+    for segments in console.render_lines(renderable, console.options.update_width(width), pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        yield line
