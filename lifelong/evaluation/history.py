@@ -28,8 +28,8 @@ class History:
     """Those that have a row in `returns`."""
     unfinished: Stage | None
     """The stage in training, or interrupted, whose end has not been evaluated."""
-    erased: str | None
-    """The task that `forget` has removed since the last stage."""
+    erased: list[tuple[int, str]]
+    """Each task that `forget` has removed, after how many stages."""
     returns: Floats
     """(stages + 1, tasks) mean returns; NaN where none was measured."""
     points: dict[tuple[int, str], list[CurvePoint]]
@@ -67,14 +67,14 @@ def read_history(store: Store) -> History:
         for number, curve in store.curves().items():
             for point in curve:
                 points.setdefault((number, point.task), []).append(point)
-        current = store.checkpoint()
+        erasures = [point for point in store.checkpoints() if point.on_branch and point.kind == "forget"]
         return History(
             life=store.life(),
             tasks=tasks,
             runs=store.runs(),
             stages=stages,
             unfinished=unfinished,
-            erased=current.task if current.kind == "forget" else None,
+            erased=[(point.stage, str(point.task)) for point in erasures],
             returns=np.array([[row[task].mean_return if task in row else np.nan for task in tasks] for row in rows]),
             points=points,
             references=store.references(),

@@ -178,8 +178,10 @@ def conditions(study: Study) -> list[str]:
         notes.append(
             f"Stage {stage.number} ({stage.task}) is unfinished, {counted(stage.steps, 'step')} in, and left out."
         )
-    if task := lead.first.erased:
-        notes.append(f"These figures end with the last stage. Since then, `forget` has removed {task}.")
+    if since := [task for stage, task in lead.first.erased if stage >= len(lead.trained)]:
+        notes.append(f"These figures end with the last stage. Since then, `forget` has removed {listed(since)}.")
+    if before := [f"{task} after stage {stage}" for stage, task in lead.first.erased if stage < len(lead.trained)]:
+        notes.append(f"`forget` removed {listed(before)}. The figures count that loss against the next stage.")
     for name, count in Counter(failure.agent for failure in study.failures).items():
         notes.append(f"{counted(count, 'seed')} of {name} failed and {'is' if count == 1 else 'are'} left out.")
     return notes
