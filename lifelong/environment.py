@@ -1,7 +1,8 @@
 """An opened task: a Gymnasium environment that speaks in percepts, and whose faults name the task and step."""
 
+import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import gymnasium as gym
@@ -10,7 +11,7 @@ import lifelong.envs  # noqa: F401  Registers the bundled environments.
 from lifelong.codec import Codec, checked_reward
 from lifelong.errors import LifelongError, unknown
 from lifelong.percepts import Percept, Signature, Transition
-from lifelong.plugins import describe, import_module, import_object
+from lifelong.plugins import FAULTS, describe, import_module, import_object
 from lifelong.spaces import action_names, action_values, layout_of, sensors_of
 from lifelong.task import Task
 
@@ -31,16 +32,19 @@ class Environment:
             self.codec = _codec(task, self.env, self.spec.name)
         except LifelongError as error:
             raise LifelongError(f"Task {task.name!r}: {error}") from error
-        except Exception as error:
+        except FAULTS as error:
             raise LifelongError(f"Task {task.name!r}: cannot make {task.env!r}: {describe(error)}") from error
         self.signature = self.codec.signature
         self._masks = self.env.get_wrapper_attr("action_masks") if self.env.has_wrapper_attr("action_masks") else None
 
     def reset(self, seed: int) -> Percept:
         try:
-            observation, info = self.env.reset(seed=seed)
-        except Exception as error:
+            result = self.env.reset(seed=seed)
+        except FAULTS as error:
             raise self._failure(f"its reset raised {describe(error)}") from error
+        if not (isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], Mapping)):
+            raise self._failure("its reset must return an observation and a dict, as Gymnasium's do")
+        observation, info = result
         try:
             return self._percept(observation, info, False)
         except Exception as error:
@@ -53,7 +57,7 @@ class Environment:
             raise self._failure(f"the agent chose action {action}, which is not allowed")
         try:
             observation, reward, terminated, truncated, info = self.env.step(self.codec.action(action))
-        except Exception as error:
+        except FAULTS as error:
             raise self._failure(f"its step raised {describe(error)}") from error
         try:
             after = self._percept(observation, info, terminated or truncated)
@@ -61,7 +65,7 @@ class Environment:
         except Exception as error:
             raise self._misfit(error) from error
 
-    def _percept(self, observation: Any, info: dict[str, Any], over: bool) -> Percept:
+    def _percept(self, observation: Any, info: Mapping[str, Any], over: bool) -> Percept:
         mask = info.get("action_mask")
         if mask is None and self._masks is not None:
             mask = self._masks()
@@ -76,7 +80,11 @@ class Environment:
         return LifelongError(f"Task {self.task.name!r} failed at step {self.steps} of {self.activity}: {reason}.")
 
     def close(self) -> None:
-        self.env.close()
+        """A failure here is only logged, as it must not cost what was learned."""
+        try:
+            self.env.close()
+        except FAULTS as error:
+            logging.getLogger("lifelong").warning("Task %r could not be closed: %r", self.task.name, error)
 
     def __enter__(self) -> Self:
         return self

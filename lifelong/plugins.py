@@ -10,6 +10,8 @@ from typing import Any
 from lifelong.errors import LifelongError, unknown
 
 EXTRAS = {"minigrid": "minigrid", "Box2D": "box2d"}
+FAULTS = (Exception, SystemExit)
+"""How users' code can fail. A call of `sys.exit()` in it must not pass for success."""
 
 
 def locate(path: str, folders: Iterable[str | None]) -> str | None:
@@ -31,7 +33,7 @@ def import_module(name: str, folder: str | None) -> ModuleType:
     except ModuleNotFoundError as error:
         place = f", or put {top}.py in {folder}" if folder and error.name == top else ""
         raise LifelongError(f"cannot import {name!r}: {missing(error) or f'{error}. Install it{place}.'}") from error
-    except Exception as error:
+    except FAULTS as error:
         raise LifelongError(f"cannot import {name!r}: {describe(error)}") from error
 
 

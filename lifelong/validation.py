@@ -29,6 +29,7 @@ def validate(
     except ValidationError as error:
         problem = error.errors()[0]
         reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        reason = reason.replace("a valid tuple", "a list in square brackets")
         if not problem["loc"]:
             raise LifelongError(f"{where}: {reason}.") from error
         name = str(problem["loc"][0])
