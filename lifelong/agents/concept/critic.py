@@ -17,7 +17,7 @@ from lifelong.percepts import Bools, Floats, Ints
 
 _LANDMARKS = 3.0
 """Times the square root of the number of transitions."""
-_MOST_LANDMARKS = 400
+_MOST_LANDMARKS = 500
 _SHARED_RIDGE = 0.01
 _ACTION_RIDGE = 2.0
 _POLICY_RIDGE = 0.03
@@ -34,7 +34,7 @@ _RECENT = 0.2
 _MOMENTUM = 0.4
 _SURPRISE = 1.0
 _RESIDUAL = 1.0
-_LATE = 0.0
+_LATE = 0.6
 _SHARPNESS = 25.0
 
 

@@ -10,10 +10,10 @@ _WHIMS = 0.3
 _CALM = 0.08
 _WHIM_HALF_LIFE = 5_000
 _LONGEST_WHIM = 8
-_PATIENCE = 4
-_CLOSE = 0.2
+_PATIENCE = 30
+_CLOSE = 0.12
 _SETTLED_EPISODES = 4
-_SEARCH_SHARE = 0.1
+_SEARCH_SHARE = 0.15
 _ENDLESS_SEARCH_SHARE = 0.4
 
 
@@ -80,8 +80,7 @@ class Curiosity:
             close = self.episode_return > self.best_return - _CLOSE * (self.best_return - self.worst_return)
             self.good_episodes = self.good_episodes + 1 if close else 0
         share = _SEARCH_SHARE if self.has_terminated else _ENDLESS_SEARCH_SHARE
-        stalled = self.stale_episodes >= (_PATIENCE if self.has_terminated else 0)
-        self.searching = self.flat or (stalled and self.searched_steps < share * self.steps)
+        self.searching = self.flat or (self.may_search and self.searched_steps < share * self.steps)
         self.episode_return, self.whim_steps, self.episodes = 0.0, 0, self.episodes + 1
 
     @property
@@ -91,5 +90,5 @@ class Curiosity:
 
     @property
     def may_search(self) -> bool:
-        """Whether a search is under way or may soon be."""
-        return self.searching or not self.has_terminated or self.stale_episodes >= _PATIENCE
+        """Whether following the best known way has stopped paying, or has never led to an end."""
+        return self.flat or not self.has_terminated or self.settled or self.stale_episodes >= _PATIENCE

@@ -20,7 +20,7 @@ from lifelong.percepts import Floats, Percept, Signature, Transition
 
 _FIRST_CONSOLIDATION = 10
 _CRITIC_GROWTH = 0.12
-_SETTLED_GROWTH = 0.36
+_SETTLED_GROWTH = 0.3
 _EARLY_PACE = 3.5
 _TABLE_GROWTH = 0.025
 _REPETITION = 0.3
