@@ -38,6 +38,7 @@ def arrive(context: Context, start: Percept, step: int) -> None:
 
 
 def rest(context: Context, ideal: Ideal) -> None:
+    """The table goes, as it would fall behind a memory that grows without learning."""
     if context.standing.rest is None:
         context.standing.streak = context.standing.passes = 0
     context.standing.rest, context.learner.table = list(ideal), None
@@ -68,6 +69,8 @@ def retract(context: Context, step: int, settings: ConceptSettings) -> None:
         if context.standing.changed >= step and learner.memory.size:
             with one_thread():
                 learner.consolidate(settings)
+            if ideal := context.ideal:
+                rest(context, ideal)
 
 
 def teach(context: Context, contexts: Contexts, step: int, transition: Transition, settings: ConceptSettings) -> None:
