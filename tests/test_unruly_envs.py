@@ -1,4 +1,4 @@
-"""Environments that break Gymnasium's rules in ways other than their values."""
+"""Environments that misbehave."""
 
 import sys
 
@@ -11,10 +11,10 @@ from lifelong import LifelongError
 
 @pytest.fixture
 def train(life, monkeypatch):
-    def with_methods(**methods):
+    def with_methods(agent="random", **methods):
         spec = gymnasium.envs.registration.EnvSpec("Unruly-v0", type("Unruly", (Cue,), methods))
         monkeypatch.setitem(gymnasium.registry, spec.id, spec)
-        return life.train(env=spec.id, steps=5, agent="random", eval_episodes=1)
+        return life.train(env=spec.id, steps=5, agent=agent, eval_episodes=1)
 
     return with_methods
 
@@ -34,3 +34,9 @@ def test_a_reset_without_info_is_named(train, result):
 def test_a_failure_to_close_costs_nothing(train, caplog):
     assert train(close=lambda _: 1 / 0)["stages"][0]["steps"] == 5
     assert "could not be closed" in caplog.text
+
+
+@pytest.mark.parametrize("agent", ["dqn", "dynamic"])
+def test_rewards_that_float32_cannot_square_are_refused(train, agent):
+    with pytest.raises(LifelongError, match=r"rewards up to 1e\+15"):
+        train(agent, step=lambda *_: ([0.0], 1e30, True, False, {}))

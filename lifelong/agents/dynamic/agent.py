@@ -18,13 +18,10 @@ from lifelong.agents.parts.ledger import Ledger
 from lifelong.agents.parts.qlearning import greedy_action, linear_schedule, random_action, td_targets
 from lifelong.agents.parts.replay import Batch, Replay
 from lifelong.agents.parts.warmup import dry_run
-from lifelong.errors import LifelongError
 from lifelong.graph import Event
 from lifelong.percepts import Bools, Ints, Percept, Signature, Transition
 from lifelong.snapshot import Snapshot
 
-MAX_REWARD = 1e15
-"""The network computes in float32, and squares its errors."""
 MAX_READING = np.finfo(np.float32).max
 
 Newborn = tuple[int, Ints, Ints, Singles]
@@ -70,11 +67,6 @@ class Dynamic:
 
     def learn(self, transition: Transition) -> None:
         track, settings = self.track, self.track.settings
-        if abs(transition.reward) > MAX_REWARD:
-            raise LifelongError(
-                f"The dynamic agent takes rewards up to {MAX_REWARD:g} in size, but met {transition.reward:g}. "
-                "Rescale them with a wrapper, or use another agent."
-            )
         track.replay.add(self.ledger.step, track.view, transition, settings.discount, self.rng)
         if len(track.replay) >= min(settings.batch_size, settings.memory):
             self.update(track.replay.sample(settings.batch_size, self.layout, self.rng))

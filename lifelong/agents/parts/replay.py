@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 from lifelong.agents.parts.compiled import kernel
 from lifelong.agents.parts.layout import Layout, Singles
 from lifelong.agents.parts.qlearning import Values
+from lifelong.errors import LifelongError
 from lifelong.percepts import Bools, Floats, Ints, Transition
 from lifelong.snapshot import Columns, Snapshot
 
+MAX_REWARD = 1e15
+"""Networks compute in float32, and square their errors."""
 PRIORITY_FLOOR = 1e-3
 """Added to each absolute error, so that every transition can be drawn again."""
 
@@ -65,6 +68,11 @@ class Replay:
 
     def add(self, step: int, view: int, transition: Transition, discount: float, rng: np.random.Generator) -> None:
         """Offer the transition of this life step. Only a full reservoir draws from the generator."""
+        if abs(transition.reward) > MAX_REWARD:
+            raise LifelongError(
+                f"This agent takes rewards up to {MAX_REWARD:g} in size, but met {transition.reward:g}. "
+                "Rescale them with a wrapper, or use another agent."
+            )
         self._offered += 1
         if self._size < self.capacity:
             row = self._size
