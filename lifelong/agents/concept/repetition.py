@@ -7,6 +7,7 @@ from lifelong.agents.concept.senses import SIGNIFICANT, sample_of
 from lifelong.percepts import Bools, Floats, Ints
 
 _MOST_LEVELS = 48
+_FEWEST_ROUNDED_LEVELS = 5
 _BLURRED_SHARE = 0.2
 _LOOK_BACK = 4_000
 
@@ -18,25 +19,27 @@ def repetition(moments: Moments, numeric: Bools) -> tuple[float, bool]:
     """
     acted = moments.acted
     sample = np.sort(moments.obs[sample_of(acted, 1_000)], 0)
-    if ((np.count_nonzero(np.diff(sample, axis=0), 0) >= _MOST_LEVELS) & (sample % 1).any(0)).any():
+    levels = 1 + np.count_nonzero(np.diff(sample, axis=0), 0)
+    if ((levels > _MOST_LEVELS) & (sample % 1).any(0)).any():
         return 0.0, False
     fingerprints = np.einsum("ij,j->i", moments.obs, np.sqrt(np.arange(len(numeric)) + np.pi))
     _, firsts, states, visits = np.unique(fingerprints[acted], True, True, True)
     rows = acted[:_LOOK_BACK]
     choices = states[:_LOOK_BACK] * moments.mask.shape[1] + moments.action[rows]
-    if numeric.any() and _blurred(rows, choices, fingerprints[rows + 1], moments.obs, numeric):
+    graded = numeric & (levels >= _FEWEST_ROUNDED_LEVELS)
+    if graded.any() and _blurred(rows, choices, fingerprints[rows + 1], moments.obs, graded):
         return 0.0, False
     return 1 - np.count_nonzero(visits == 1) / len(acted), bool(firsts.max() < len(acted) // 2)
 
 
-def _blurred(rows: Ints, choices: Ints, outcomes: Floats, obs: Floats, numeric: Bools) -> bool:
+def _blurred(rows: Ints, choices: Ints, outcomes: Floats, obs: Floats, graded: Bools) -> bool:
     """Whether outcomes vary much, and one step's luck foretells the next one's, as it does behind rounded sensors."""
     order = np.argsort(choices, kind="stable")
     again = np.diff(choices[order]) == 0
     if np.count_nonzero(again & (np.diff(outcomes[order]) != 0)) <= _BLURRED_SHARE * np.count_nonzero(again):
         return False
     starts = np.flatnonzero(np.append(True, ~again))
-    sizes, after = np.diff(starts, append=len(rows)), obs[rows[order] + 1][:, numeric]
+    sizes, after = np.diff(starts, append=len(rows)), obs[rows[order] + 1][:, graded]
     luck = np.empty_like(after)
     luck[order] = after - np.repeat(np.add.reduceat(after, starts) / sizes[:, None], sizes, 0)
     luck /= np.abs(after).max(0) + 1e-300

@@ -101,23 +101,26 @@ def answer(
     for k in range(len(q)):
         if weights[k] > 0:
             for a in range(len(out)):
-                value = q[k, a]
-                for j in range(len(obs)):
-                    value += slopes[k, j, a] * (obs[j] - centres[j, k])
-                out[a] += weights[k] * value
+                out[a] += weights[k] * q[k, a]
+            for j in range(len(obs)):
+                if sharpness[j, k] > 0:
+                    away = weights[k] * (obs[j] - centres[j, k])
+                    for a in range(len(out)):
+                        out[a] += away * slopes[k, j, a]
     return leader
 
 
 def describe(smooth: Smooth, signature: Signature, contexts: tuple[int, ...]) -> list[Concept]:
-    concepts = []
+    concepts, sensors = [], signature.sensors
     for k, concept in enumerate(smooth.ids.tolist()):
-        inputs = zip(signature.sensors, smooth.centres[:, k].tolist(), smooth.widths[:, k].tolist(), strict=True)
+        inputs = zip(sensors, smooth.centres[:, k].tolist(), smooth.widths[:, k].tolist(), strict=True)
         conditions = tuple(
             Condition(sensor.name, "is" if sensor.categories else "near", value, width)
             for sensor, value, width in inputs
             if width < np.inf
         )
-        slopes = {s.name: row for s, row in zip(signature.sensors, smooth.slopes[k].tolist(), strict=True) if any(row)}
+        heeded = np.flatnonzero(smooth.widths[:, k] < np.inf).tolist()
+        slopes = {sensors[j].name: smooth.slopes[k, j].tolist() for j in heeded if not sensors[j].categories}
         q = dict(zip(signature.actions, smooth.q[k].tolist(), strict=True))
         importance = float(smooth.importance[k])
         concepts.append(Concept(concept, "smooth", contexts, conditions, q, importance, (), {"slopes": slopes}))
