@@ -1,6 +1,7 @@
 """Passes transitions to a context, which rests while it is flawless and learns otherwise."""
 
 from collections.abc import Mapping
+from functools import cache
 
 from lifelong.agents.concept.context import Context
 from lifelong.agents.concept.inheritance import borrow, holders, repay, unshare
@@ -15,6 +16,7 @@ _FIRST_TRIAL = 800
 """Before this many steps, a context that is still learning is not asked to show whether it needs to."""
 _SETTLED_STEPS = 100
 _PROVING_EPISODES = 2
+_EXACT_ROOM = 3
 
 
 def enter(context: Context, contexts: Contexts, step: int) -> None:
@@ -68,13 +70,13 @@ def retract(context: Context, step: int, settings: ConceptSettings) -> None:
         context.drop(gone)
         if context.standing.changed >= step and learner.memory.size:
             with one_thread():
-                learner.consolidate(settings)
+                learner.consolidate(_settings_for(context, settings))
             if ideal := context.ideal:
                 rest(context, ideal)
 
 
 def teach(context: Context, contexts: Contexts, step: int, transition: Transition, settings: ConceptSettings) -> None:
-    standing, learner = context.standing, context.learner
+    standing, learner, settings = context.standing, context.learner, _settings_for(context, settings)
     if standing.rest is not None:
         record(context, step, transition)
         if step >= standing.visited:
@@ -95,6 +97,16 @@ def teach(context: Context, contexts: Contexts, step: int, transition: Transitio
             ideal = ideal_of(learner.memory.moments)
             if ideal is not None and ideal.prize is None:
                 rest(context, ideal)
+
+
+def _settings_for(context: Context, settings: ConceptSettings) -> ConceptSettings:
+    """An exact concept knows only what the memory still holds, so that to thin it is to forget outright."""
+    return _roomier(settings) if len(context.learner.knowledge.exact.ids) else settings
+
+
+@cache
+def _roomier(settings: ConceptSettings) -> ConceptSettings:
+    return settings.model_copy(update={"memory": _EXACT_ROOM * settings.memory})
 
 
 def _judge_rest(context: Context, contexts: Contexts, ideal: Ideal, transition: Transition) -> None:
