@@ -19,7 +19,7 @@ _LANDMARKS = 3.0
 """Times the square root of the number of transitions."""
 _MOST_LANDMARKS = 500
 _SHARED_RIDGE = 0.01
-_ACTION_RIDGE = 2.0
+_ACTION_RIDGE = 1.3
 _POLICY_RIDGE = 0.03
 _LEAST_RIDGE = 0.04
 _NOISE_RIDGE = 2.0

@@ -20,6 +20,11 @@ _UNSTEADY = 0.2
 _STEADY = 0.7
 _PRICE = 0.1
 """A concept goes if that costs less than this share of its part of the tolerance."""
+_SPARE = 0.8
+_VAGUE = 0.1
+_PEDANTRY = 0.1
+_FEW = 12
+"""Up to this many concepts, the others are refitted before the loss of one is judged."""
 _WIDTH = 0.36
 _PASSES = 3
 _SLOPE_RIDGE = 0.03
@@ -53,26 +58,42 @@ class _Draft(NamedTuple):
         return _Draft(self.ids[chosen], self.centres[:, chosen], self.inputs[:, chosen], self.variances[chosen])
 
 
+class _Fitted(NamedTuple):
+    draft: _Draft
+    weights: Floats
+    """(moments, concepts)"""
+    fits: Floats
+    lost: Floats
+    """(moments,) regrets, whose mean is `loss`."""
+    loss: float
+
+
 @kernel
-def regrets(answers: Floats, q: Floats, mask: Bools) -> Floats:
-    """What the allowed action with the highest answer loses by `q`."""
+def regrets(answers: Floats, q: Floats, mask: Bools, pedantry: float) -> Floats:
+    """What the allowed action with the highest answer loses by `q`, plus `pedantry` times the advantages' error."""
     lost = np.empty(len(q))
     for i in range(len(q)):
-        chosen, best = -1, -np.inf
+        chosen, best, offset, allowed = -1, -np.inf, 0.0, 0
         for a in range(q.shape[1]):
             if mask[i, a]:
-                best = max(best, q[i, a])
+                best, offset, allowed = max(best, q[i, a]), offset + answers[i, a] - q[i, a], allowed + 1
                 if chosen < 0 or answers[i, a] > answers[i, chosen]:
                     chosen = a
         lost[i] = best - q[i, chosen]
+        for a in range(q.shape[1]):
+            if mask[i, a]:
+                lost[i] += pedantry * abs(answers[i, a] - q[i, a] - offset / allowed) / allowed
     return lost
 
 
 class Gardener:
     """One round of growing, pruning and refitting."""
 
-    def __init__(self, lesson: Lesson, signature: Signature, ledger: Ledger, rng: np.random.Generator) -> None:
-        self.lesson, self.signature, self.ledger, self.rng = lesson, signature, ledger, rng
+    def __init__(
+        self, old: Smooth, lesson: Lesson, signature: Signature, ledger: Ledger, rng: np.random.Generator
+    ) -> None:
+        self.old, self.lesson, self.signature, self.ledger, self.rng = old, lesson, signature, ledger, rng
+        self.pedantry = _PEDANTRY * max(1 - len(old.ids) / (2 * _FEW), 0)
         _, origin, spread = standardised(lesson.obs)
         weights = lesson.sensor_weights * (spread > 0)
         self.heeded = heeded = np.sort(
@@ -88,31 +109,33 @@ class Gardener:
         self.targets = lesson.q - self.level
         allowed = np.where(lesson.mask, self.targets, np.nan)
         stake = np.mean(np.nanmax(allowed, 1) - np.nanmean(allowed, 1))
-        unsteady = min(regrets(lesson.former, self.targets, lesson.mask).mean(), _UNSTEADY * stake)
+        unsteady = min(regrets(lesson.former, self.targets, lesson.mask, self.pedantry).mean(), _UNSTEADY * stake)
         self.tolerance = max(_TOLERANCE * stake, _STEADY * unsteady)
 
     def _terms(self, obs: Floats) -> Floats:
         """What the slopes multiply, about the mean of the moments, and a last column of ones."""
         return np.column_stack([(obs - self.origin) * self.scale * ~self.categorical, np.ones(len(obs))])
 
-    def tend(self, old: Smooth, most: int) -> Smooth:
-        inputs = (old.widths < np.inf)[self.heeded]
-        # A sensor that no concept has is new to them, and they all take it up about its usual value.
-        new, centres = inputs.sum(1) == 0, old.centres.copy()
-        centres[self.heeded[new]] = np.sort(self.obs[:, new], 0)[len(self.obs) // 2, :, None]
-        draft = self._spaced(_Draft(old.ids, centres, inputs | new[:, None], np.ones(len(old.ids))))
+    def tend(self, most: int) -> Smooth:
+        old, most = self.old, min(most, _MOST_CONCEPTS)
+        draft = self._spaced(_Draft(old.ids, old.centres, (old.widths < np.inf)[self.heeded], np.ones(len(old.ids))))
         if not len(old.ids):
             draft = self._with_newborns(draft, np.abs(self.lesson.q).max(1) + 1e-300, 1)
-        fits, weights = self._fit(draft)
-        for _ in range(2):
-            lost = self._regrets(weights, fits)
-            room = min(most, _MOST_CONCEPTS) - len(draft.ids)
-            if lost.mean() <= self.tolerance or room <= 0:
+        now = self._fitted(draft)
+        if now.loss > self.tolerance and not draft.inputs.any(1).all():
+            now = self._fitted(self._with_all_sensors(draft))
+        for _ in range(_TRIES):
+            count = len(now.draft.ids)
+            if now.loss <= self.tolerance or count >= most:
                 break
-            draft = self._with_newborns(draft, lost, min(room, 1 + len(draft.ids) // 8))
-            fits, weights = self._fit(draft)
-        draft, fits, weights = self._simplified(draft, fits, weights, len(old.ids))
-        return self._finished(draft, fits, weights)
+            now = self._fitted(self._with_newborns(now.draft, now.lost, min(most - count, 1 + count // 8)))
+        return self._finished(self._merged(self._pruned(now), len(old.ids)))
+
+    def _with_all_sensors(self, draft: _Draft) -> _Draft:
+        """Every concept takes up the sensors that none has, about their usual values."""
+        new, centres = draft.inputs.sum(1) == 0, draft.centres.copy()
+        centres[self.heeded[new]] = np.sort(self.obs[:, new], 0)[len(self.obs) // 2, :, None]
+        return self._spaced(draft._replace(centres=centres, inputs=draft.inputs | new[:, None]))
 
     def _distances(self, obs: Floats, draft: _Draft) -> Floats:
         """(observations, concepts) squared and scaled."""
@@ -129,7 +152,10 @@ class Gardener:
         away = centres[:, :, None] - centres.T
         away = np.where(self.categorical[:, None], away != 0, away) * self.scale[:, None] * both
         nearest = np.sort((away * away).sum(1), 1)[:, 1:4]
-        return draft._replace(variances=np.maximum(nearest.mean(1), 1e-4))
+        variances = np.maximum(nearest.mean(1), 1e-4)
+        general = ~draft.inputs.all(0)  # Their neighbours only seem near, for want of an input.
+        variances[general] = np.maximum(variances[general], np.sort(variances)[len(variances) // 2])
+        return draft._replace(variances=variances)
 
     def _sharpness(self, draft: _Draft) -> Floats:
         return np.ascontiguousarray(draft.inputs * self.scale[:, None] / np.sqrt(_WIDTH * draft.variances))
@@ -142,12 +168,15 @@ class Gardener:
         blended = (weights @ fits.reshape(len(fits), -1)).reshape(len(weights), *fits.shape[1:])
         return np.einsum("ija,ij->ia", blended, self.terms)
 
-    def _regrets(self, weights: Floats, fits: Floats) -> Floats:
-        return regrets(self._answers(weights, fits), self.targets, self.lesson.mask)
+    def _fitted(self, draft: _Draft, fits: Floats | None = None) -> _Fitted:
+        weights = self._weights(draft)
+        fits = self._fit(draft, weights) if fits is None else fits
+        lost = regrets(self._answers(weights, fits), self.targets, self.lesson.mask, self.pedantry)
+        return _Fitted(draft, weights, fits, lost, lost.mean())
 
-    def _fit(self, draft: _Draft) -> tuple[Floats, Floats]:
+    def _fit(self, draft: _Draft, weights: Floats) -> Floats:
         """(concepts, terms, actions) each concept's own ridge fit, corrected for what their blend still misses."""
-        weights, size = self._weights(draft), self.terms.shape[1]
+        size = self.terms.shape[1]
         used = np.column_stack([draft.inputs.T & ~self.categorical, np.ones(len(draft.ids), np.bool_)])
         normal = (weights.T @ self.products).reshape(-1, size, size)
         ridge = np.append(np.full(size - 1, _SLOPE_RIDGE), 1e-6) * np.eye(size)
@@ -159,7 +188,7 @@ class Gardener:
                 rest = self.targets - self._answers(weights, fits)
             moments = weights.T @ np.einsum("ij,ia->ija", self.terms, rest).reshape(len(rest), -1)
             fits += inverse @ moments.reshape(fits.shape)
-        return fits, weights
+        return fits
 
     def _with_newborns(self, draft: _Draft, surprise: Floats, count: int) -> _Draft:
         rows = np.flatnonzero(surprise > 0)
@@ -172,47 +201,59 @@ class Gardener:
         inputs = np.hstack([draft.inputs, np.ones((len(self.heeded), len(born)), np.bool_)])
         return self._spaced(_Draft(np.append(draft.ids, ids), centres, inputs, np.ones(len(centres.T))))
 
-    def _simplified(self, draft: _Draft, fits: Floats, weights: Floats, grown_up: int) -> tuple[_Draft, Floats, Floats]:
-        """Try doing without a few of the older concepts, and without an input of a few others."""
-        start, loss = draft, self._regrets(weights, fits).mean()
-        price = _PRICE * self.tolerance / len(draft.ids)
-        for concept in self.rng.permutation(draft.ids[:grown_up])[: _TRIES + grown_up // 16].tolist():
-            k, others = np.flatnonzero(draft.ids == concept)[0], np.flatnonzero(draft.ids != concept)
-            if len(others):
-                without = self._weights(draft.only(others))
-                if (after := self._regrets(without, fits[others]).mean()) <= loss + price:
-                    if weights[:, k].sum() < 0.5:
-                        self.ledger.record(concept, "removed", note="it answered for no moment")
-                    else:
-                        self.ledger.record(
-                            concept, "merged", int(draft.ids[others[np.argmax(weights[:, k] @ without)]])
-                        )
-                    draft, fits, weights, loss = draft.only(others), fits[others], without, after
-                    continue
-            if (draft.inputs[:, k] & (draft.inputs.sum(1) > 1)).sum() > 1:
-                j, wider, flatter = self._without_vaguest_input(draft, fits, weights, k)
-                spread = self._weights(wider)
-                if (after := self._regrets(spread, flatter).mean()) <= loss + price / len(self.heeded):
+    def _affordable(self, before: _Fitted, after: _Fitted) -> bool:
+        return after.loss <= max(before.loss + _PRICE * self.tolerance / len(before.draft.ids), _SPARE * self.tolerance)
+
+    def _acts_as_well(self, before: _Fitted, after: _Fitted) -> bool:
+        lost = (regrets(self._answers(f.weights, f.fits), self.targets, self.lesson.mask, 0.0) for f in (after, before))
+        return bool(np.subtract(*lost).mean() <= _PRICE * self.tolerance / len(before.draft.ids))
+
+    def _pruned(self, now: _Fitted) -> _Fitted:
+        """Try doing without a vague input: in all concepts if they are few, and else in its own."""
+        if (vague := self._vague_input(now.draft, now.weights)) is None:
+            return now
+        draft, (j, k) = now.draft, vague
+        everywhere = draft.inputs[j] & (draft.inputs.sum(0) > 1)
+        for losers in [everywhere] * (len(draft.ids) <= _FEW) + [np.arange(len(draft.ids)) == k]:
+            inputs = draft.inputs.copy()
+            inputs[j, losers] = False
+            trial = self._fitted(draft._replace(inputs=inputs))
+            if self._affordable(now, trial) or (trial.loss < 2 * self.tolerance and self._acts_as_well(now, trial)):
+                for concept in draft.ids[losers].tolist():
                     self.ledger.record(concept, "pruned", note=self.signature.sensors[self.heeded[j]].name)
-                    draft, fits, weights, loss = wider, flatter, spread, after
-        if draft is not start:
-            fits, weights = self._fit(draft)
-        return draft, fits, weights
+                return trial
+        return now
 
-    def _without_vaguest_input(
-        self, draft: _Draft, fits: Floats, weights: Floats, k: int
-    ) -> tuple[int, _Draft, Floats]:
-        """The input along which the concept's moments spread most, against the spread of all moments."""
-        share = weights[:, k] / (weights[:, k].sum() or 1)
-        local = share @ (self.obs - share @ self.obs) ** 2 / self.obs.var(0)
-        j = int(np.argmax(np.where(draft.inputs[:, k] & (draft.inputs.sum(1) > 1), local, -1)))
-        inputs, fits = draft.inputs.copy(), fits.copy()
-        inputs[j, k] = False
-        fits[k, -1] += fits[k, j] * (share @ self.terms[:, j])
-        fits[k, j] = 0
-        return j, draft._replace(inputs=inputs), fits
+    def _merged(self, now: _Fitted, grown_up: int) -> _Fitted:
+        """Try merging a few older concepts into those that would take their moments, if they favour one action."""
+        count = len(now.draft.ids)
+        for concept in self.rng.permutation(now.draft.ids[:grown_up])[
+            : min(_TRIES + grown_up // 16, count - 1)
+        ].tolist():
+            others, share = np.flatnonzero(now.draft.ids != concept), now.weights[:, now.draft.ids == concept][:, 0]
+            trial = self._fitted(now.draft.only(others), None if count <= _FEW else now.fits[others])
+            if not self._affordable(now, trial):
+                continue
+            heir = np.argmax(share @ trial.weights)
+            if share.sum() < 0.5:
+                self.ledger.record(concept, "removed", note="it answered for no moment")
+                now = trial
+            elif np.argmax(share @ self.targets) == np.argmax(now.weights[:, others[heir]] @ self.targets):
+                self.ledger.record(concept, "merged", int(trial.draft.ids[heir]))
+                now = trial
+        return self._fitted(now.draft) if _FEW < count > len(now.draft.ids) else now
 
-    def _finished(self, draft: _Draft, fits: Floats, weights: Floats) -> Smooth:
+    def _vague_input(self, draft: _Draft, weights: Floats) -> tuple[int, int] | None:
+        """An input and its concept, whose moments spread along it much as all moments do. It is not the last."""
+        led = weights == weights.max(1, keepdims=True)
+        shares, scores = led / np.maximum(led.sum(0), 1), standardised(self.obs)[0]
+        spread = (scores**2).T @ shares - (scores.T @ shares) ** 2
+        spare = draft.inputs & (draft.inputs.sum(0) > 1)
+        vagueness = spread * spare * (spread > _VAGUE) * self.rng.uniform(0.5, 1, spread.shape)
+        return divmod(int(vagueness.argmax()), len(draft.ids)) if vagueness.any() else None
+
+    def _finished(self, now: _Fitted) -> Smooth:
+        draft, weights, fits, _, _ = now
         widths = np.full(draft.centres.shape, np.inf)
         with np.errstate(divide="ignore"):
             widths[self.heeded] = 1 / self._sharpness(draft)

@@ -21,7 +21,7 @@ from lifelong.percepts import Floats, Percept, Signature, Transition
 _FIRST_CONSOLIDATION = 10
 _CRITIC_GROWTH = 0.12
 _SETTLED_GROWTH = 0.3
-_EARLY_PACE = 3.5
+_EARLY_PACE = 3.0
 _TABLE_GROWTH = 0.025
 _REPETITION = 0.3
 _CLOSED = 0.99
@@ -124,13 +124,18 @@ class Learner:
         if curiosity.may_search and not tabular:
             hope = self._recall(self.lure, features)
             self.lure = self._judge(critic, critic.novelty(), _SEARCH_DISCOUNT, self.lure, hope, steady=False).estimate
-        rows = sample_of(acted, _LESSON)
+        rows = sample_of(acted, max(_LESSON, len(acted) // 6))
         mask, advantages = moments.mask[rows], values[rows, 1:]
         q = values[rows, :1] + advantages - np.max(advantages, 1, where=mask, initial=-np.inf, keepdims=True)
+        if moments.terminated[acted].all():  # Every action is worth just one reward.
+            q = np.clip(
+                q + moments.reward[rows].mean() - q[np.arange(len(rows)), moments.action[rows]].mean(),
+                moments.reward.min(),
+                moments.reward.max(),
+            )
         lesson = Lesson(moments.obs[rows], mask, q, self.attention.sensor_weights(lens), prior[rows, 1:])
-        return Gardener(lesson, self.signature, self.ledger, self.rng).tend(
-            self.knowledge.smooth, int(2 * np.sqrt(len(acted)))
-        )
+        gardener = Gardener(self.knowledge.smooth, lesson, self.signature, self.ledger, self.rng)
+        return gardener.tend(int(2 * np.sqrt(len(acted))))
 
     def _recall(self, estimate: Estimate | None, features: Floats) -> Floats:
         return np.zeros((len(features), 1 + len(self.signature.actions))) if estimate is None else estimate(features)
