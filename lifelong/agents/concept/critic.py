@@ -15,27 +15,24 @@ from lifelong.agents.concept.senses import Lens, Singles, sample_of
 from lifelong.agents.parts.compiled import kernel
 from lifelong.percepts import Bools, Floats, Ints
 
-_LANDMARKS = 3.0
-"""Times the square root of the number of transitions."""
-_MOST_LANDMARKS = 500
-_SHARED_RIDGE = 0.01
-_ACTION_RIDGE = 1.3
+_LANDMARKS, _MOST_LANDMARKS = 3.0, 500
+"""So many times the square root of the number of transitions, up to a limit."""
+_SHARED_RIDGE, _ACTION_RIDGE = 0.01, 1.3
+"""For what all actions do alike, and for what each does otherwise."""
 _POLICY_RIDGE = 0.03
-_LEAST_RIDGE = 0.04
-_NOISE_RIDGE = 2.0
+_FIRST_RIDGE, _LEAST_RIDGE, _NOISE_RIDGE = 0.1, 0.04, 2.0
+"""The value's ridge moves toward a multiple of the share of the returns' variance that it leaves unexplained."""
 _ROBUST_PASSES = 2
-_ROUNDS = 5
-_LURE_ROUNDS = 3
-_TRACE = 0.86
-_TRACE_CUT = 0.16
+_ROUNDS, _LURE_ROUNDS = 5, 3
+_TRACE, _TRACE_CUT = 0.86, 0.16
+"""λ, and how fast it fades with an action's shortfall against the mean shortfall."""
 _CORRECTION = 0.6
-_CENTRE = 1.1
-_RECENT = 0.2
-_MOMENTUM = 0.4
-_SURPRISE = 1.0
-_RESIDUAL = 1.0
-_LATE = 0.6
-_SHARPNESS = 25.0
+"""The share of an action's shortfall that is given back to the return, as if the best had been taken."""
+_CENTRE, _RECENT = 1.1, 0.2
+_MOMENTUM, _HALF_STEADY = 0.4, 20_000
+"""The share of the old advantages that is kept. It is half way to 1 at so many transitions."""
+_SHARPNESS = 6.25
+"""Of the bumps that measure crowding, against the total variance of the points."""
 
 
 class Estimate(NamedTuple):
@@ -95,7 +92,7 @@ def draw_landmarks(points: Singles, need: Floats, rng: np.random.Generator) -> S
     """(dimensions, landmarks) among the points, far apart and where the need is."""
     count = min(int(_LANDMARKS * np.sqrt(len(points))), _MOST_LANDMARKS)
     rows = sample_of(np.arange(len(points)), 12 * count)
-    weights = (need[rows] / (need.max() or 1)) ** _SURPRISE + 1e-6
+    weights = need[rows] / (need.max() or 1) + 1e-6
     columns = points[rows].T.copy()
     chosen = spread_out(columns, weights.astype(np.float32), np.full(len(rows), 1e6, np.float32), rng.random(count))
     return np.ascontiguousarray(columns[:, chosen])
@@ -171,15 +168,15 @@ class Critic:
 
     def novelty(self) -> Floats:
         """(moments,) a reward up to 1 for arriving where little experience is."""
-        sharpness = _SHARPNESS / 4 / (self.points.var(0).sum() or 1)
+        sharpness = _SHARPNESS / (self.points.var(0).sum() or 1)
         centres, ones = self.landmarks.T.copy(), np.ones(len(self.points), np.float32)
         visits = crowding(centres, self.points.T.copy(), ones, sharpness)
         overlap = crowding(centres, self.landmarks, ones[: len(centres)], sharpness)
         novelty = (crowding(self.points, self.landmarks, visits / overlap, sharpness) + 1e-3) ** -0.5
         return np.roll(novelty[self.place] / novelty.max(), -1).astype(np.float64)
 
-    def judge(self, rewards: Floats, discount: float, prior: Floats, ridge: float, steady: bool) -> Verdict:
-        """Improve on the `prior` values, (moments, 1 + actions).
+    def judge(self, rewards: Floats, discount: float, last: Estimate | None, prior: Floats, steady: bool) -> Verdict:
+        """Improve on the `last` estimate, whose values at the moments are `prior`, (moments, 1 + actions).
 
         For the task's own rewards (`steady`), the advantages move only part of the way, which averages out the errors
         of single fits.
@@ -190,8 +187,9 @@ class Critic:
         low, high = min(rewards.min(), 0) / (1 - discount), max(rewards.max(), 0) / (1 - discount)
         carry, taken = np.where(self.alive, discount, 0.0), (np.arange(count), self.action)
         values, advantages = np.clip(prior[:, 0], low, high), prior[:count, 1:].copy()
-        momentum = _MOMENTUM + _LATE * count / (count + 20_000)
+        momentum = _MOMENTUM + (1 - _MOMENTUM) * count / (count + _HALF_STEADY)
         kept = momentum * advantages if steady and advantages.any() else None
+        ridge = _FIRST_RIDGE if last is None else last.ridge
         fit_values, basis = solver(self.gram + ridge * self.penalty), self.basis[:count]
         halves = (self.acted[:, None] // 64 % 2 == [0, 1]) * 2.0
         for turn in range(rounds := _ROUNDS if steady else _LURE_ROUNDS):
@@ -231,7 +229,7 @@ class Critic:
         first, second = np.split(self.coarse @ np.hstack([weights[:, :, 0].T, weights[:, :, 1].T]), 2, axis=1)
         both = (first + second) / 2
         trust = np.vdot(first, second) / (np.vdot(both, both) + 1e-30)
-        return _RESIDUAL * max(trust, 0.1) * both
+        return max(trust, 0.1) * both
 
     def slopes(self, estimate: Estimate) -> list[Floats]:
         """The gradients of the value and of the advantages, on a sample of the moments."""

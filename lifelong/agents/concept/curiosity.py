@@ -6,15 +6,16 @@ import numpy as np
 
 from lifelong.percepts import Bools, Transition
 
-_WHIMS = 0.3
-_CALM = 0.08
+_WHIMS = (0.3, 0.08)
+"""The chance of starting a random action, in even and in odd episodes. Wild ones find, and calm ones refine."""
 _WHIM_HALF_LIFE = 5_000
 _LONGEST_WHIM = 8
 _PATIENCE = 30
 _CLOSE = 0.12
+"""A return is close to the best within this share of the range of all returns."""
 _SETTLED_EPISODES = 4
-_SEARCH_SHARE = 0.15
-_ENDLESS_SEARCH_SHARE = 0.4
+_SEARCH_SHARE, _ENDLESS_SEARCH_SHARE = 0.15, 0.4
+"""The share of steps that searches may take; and that share while no episode has ever terminated."""
 
 
 @dataclass
@@ -44,7 +45,7 @@ class Curiosity:
         if self.whim_steps and mask[self.whim]:
             self.whim_steps -= 1
             return self.whim
-        if lost or rng.random() * (1 + self.steps / _WHIM_HALF_LIFE) < (_WHIMS, _CALM)[self.episodes % 2] * restraint:
+        if lost or rng.random() * (1 + self.steps / _WHIM_HALF_LIFE) < _WHIMS[self.episodes % 2] * restraint:
             allowed = np.flatnonzero(mask)
             self.whim = int(allowed[int(rng.random() * len(allowed))])
             self.whim_steps = min(int(rng.zipf(2)), _LONGEST_WHIM) - 1

@@ -3,10 +3,11 @@
 import numpy as np
 
 from lifelong.agents.concept.abstraction import with_abstractions
-from lifelong.agents.concept.critic import Critic, Estimate, Verdict
+from lifelong.agents.concept.critic import Critic, Estimate
 from lifelong.agents.concept.curiosity import Curiosity
 from lifelong.agents.concept.exact import Exact
-from lifelong.agents.concept.growth import Gardener, Lesson
+from lifelong.agents.concept.fitting import Lesson
+from lifelong.agents.concept.growth import Gardener
 from lifelong.agents.concept.knowledge import NO_CONCEPT, Knowledge, best_allowed
 from lifelong.agents.concept.memory import Memory, Moments
 from lifelong.agents.concept.repetition import repetition
@@ -19,16 +20,16 @@ from lifelong.agents.parts.threads import one_thread
 from lifelong.percepts import Floats, Percept, Signature, Transition
 
 _FIRST_CONSOLIDATION = 10
-_CRITIC_GROWTH = 0.12
-_SETTLED_GROWTH = 0.3
+_CRITIC_GROWTH, _SETTLED_GROWTH, _TABLE_GROWTH = 0.12, 0.3, 0.025
+"""By what share the steps grow between two consolidations: as a rule, once returns have settled, and for a table."""
 _EARLY_PACE = 3.0
-_TABLE_GROWTH = 0.025
-_REPETITION = 0.3
-_CLOSED = 0.99
+"""The critic waits at least this many times the square root of the steps."""
+_REPETITION, _CLOSED = 0.3, 0.99
+"""The share of repeated observations from which a table is kept, and at which it can stay without smooth concepts."""
 _SEARCH_DISCOUNT = 0.95
-_FIRST_RIDGE = 0.1
 _LESSON = 1_500
 _TABLE_WHIMS = 0.2
+"""A table explores by optimism, and takes only this share of the usual random actions."""
 
 
 class Learner:
@@ -108,40 +109,38 @@ class Learner:
 
     def _reconsider(self, moments: Moments, discount: float, tabular: bool) -> Smooth:
         """Judge all experience afresh, and fit the smooth concepts to the verdict."""
-        features, acted, curiosity = self.features(moments.obs), moments.acted, self.curiosity
-        lens = self.attention.lens(moments, features)
+        features, acted, attention = self.features(moments.obs), moments.acted, self.attention
+        lens = attention.lens(moments, features)
         prior = self._recall(self.estimate, features)
         surprise = np.abs(moments.reward + discount * ~moments.terminated * np.roll(prior[:, 0], -1) - prior[:, 0])
         critic = Critic(moments, features, lens, surprise, self.rng)
-        if curiosity.flat:
+        if self.curiosity.flat:
             values = prior + np.append(moments.reward[0] / (1 - discount), np.zeros(len(self.signature.actions)))
         else:
-            verdict = self._judge(critic, moments.reward, discount, self.estimate, prior, steady=True)
-            self.estimate, values = verdict.estimate, verdict.values
-            self.attention.learn(lens, critic.slopes(self.estimate))
+            self.estimate, values, errors = critic.judge(moments.reward, discount, self.estimate, prior, steady=True)
+            attention.learn(lens, critic.slopes(self.estimate))
             sample = sample_of(acted, 2 * _LESSON)
-            self.attention.review(features[sample], moments.action[sample], verdict.errors[sample])
-        if curiosity.may_search and not tabular:
+            attention.review(features[sample], moments.action[sample], errors[sample])
+        if self.curiosity.may_search and not tabular:
             hope = self._recall(self.lure, features)
-            self.lure = self._judge(critic, critic.novelty(), _SEARCH_DISCOUNT, self.lure, hope, steady=False).estimate
+            self.lure = critic.judge(critic.novelty(), _SEARCH_DISCOUNT, self.lure, hope, steady=False).estimate
         rows = sample_of(acted, max(_LESSON, len(acted) // 6))
-        mask, advantages = moments.mask[rows], values[rows, 1:]
-        q = values[rows, :1] + advantages - np.max(advantages, 1, where=mask, initial=-np.inf, keepdims=True)
-        if moments.terminated[acted].all():  # Every action is worth just one reward.
-            q = np.clip(
-                q + moments.reward[rows].mean() - q[np.arange(len(rows)), moments.action[rows]].mean(),
-                moments.reward.min(),
-                moments.reward.max(),
-            )
-        lesson = Lesson(moments.obs[rows], mask, q, self.attention.sensor_weights(lens), prior[rows, 1:])
+        taught = moments.rows(rows)
+        q = _q_values(values[rows], taught, one_step=bool(moments.terminated[acted].all()))
+        lesson = Lesson(
+            taught.obs, taught.mask, q, prior[rows, 1:], attention.sensor_weights(lens), self.features.categorical
+        )
         gardener = Gardener(self.knowledge.smooth, lesson, self.signature, self.ledger, self.rng)
         return gardener.tend(int(2 * np.sqrt(len(acted))))
 
     def _recall(self, estimate: Estimate | None, features: Floats) -> Floats:
         return np.zeros((len(features), 1 + len(self.signature.actions))) if estimate is None else estimate(features)
 
-    @staticmethod
-    def _judge(
-        critic: Critic, rewards: Floats, discount: float, last: Estimate | None, prior: Floats, steady: bool
-    ) -> Verdict:
-        return critic.judge(rewards, discount, prior, _FIRST_RIDGE if last is None else last.ridge, steady)
+
+def _q_values(values: Floats, moments: Moments, one_step: bool) -> Floats:
+    """Q = V + A − max A. Where every episode has one step, it is brought into line with the rewards themselves."""
+    q = values[:, :1] + values[:, 1:] - np.max(values[:, 1:], 1, where=moments.mask, initial=-np.inf, keepdims=True)
+    if not one_step:
+        return q
+    offset = np.mean(moments.reward - q[np.arange(len(q)), moments.action])
+    return np.clip(q + offset, moments.reward.min(), moments.reward.max())

@@ -10,7 +10,8 @@ from lifelong.percepts import Bools, Floats, Ints, Signature, Transition
 END = -1
 """The action of a moment at which none was taken: the last of an episode, or of the experience so far."""
 
-_EARLY_SHARE = 0.25
+_SAFE_SHARE = 0.25
+_STRETCH = 200
 
 
 class Moments(NamedTuple):
@@ -38,6 +39,11 @@ def with_room(array: NDArray[Any], rows: int, fill: float = 0) -> NDArray[Any]:
     larger = np.full((rows, *array.shape[1:]), fill, array.dtype)
     larger[: len(array)] = array
     return larger
+
+
+def fingerprints(rows: Floats) -> Floats:
+    """A number for each row, which equal rows share and others almost never do."""
+    return np.einsum("ij,j->i", rows - rows[0], np.sqrt(np.arange(rows.shape[1]) + np.pi))
 
 
 class Memory:
@@ -73,12 +79,25 @@ class Memory:
         self.next_step = None if transition.terminated or transition.truncated else step + 1
 
     def thin(self, limit: int) -> bool:
-        """Keep the earliest moments, where the failures are, and the latest. Says whether any went."""
+        """Drop stretches of moments until at most `limit` are left. Says whether any went.
+
+        The earliest, where the failures are, and the latest stay. Between them stretches go evenly, and those that
+        hold the first try of an action in an observation go last.
+        """
         if self.size <= limit:
             return False
-        early, next_step = int(limit * _EARLY_SHARE), self.next_step
-        kept = self.moments.rows(np.r_[:early, self.size - (limit - early) : self.size])
-        kept.action[early - 1], kept.reward[early - 1], kept.terminated[early - 1] = END, 0, False
+        moments, next_step, rows = self.moments, self.next_step, np.arange(self.size)
+        over = moments.action == END
+        stretch = np.cumsum(np.append(False, over[:-1]) | ((rows % _STRETCH == 0) & ~over))
+        tried = moments.acted
+        firsts = np.unique(fingerprints(np.column_stack([moments.obs, moments.action])[tried]), return_index=True)[1]
+        worth = np.arange(stretch[-1] + 1) * 0.618034 % 1
+        worth[stretch[tried[firsts]]] += 1
+        worth[stretch[(rows < limit * _SAFE_SHARE) | (rows >= self.size - limit * _SAFE_SHARE)]] += 2
+        ranked = np.argsort(-worth, kind="stable")
+        keep = np.isin(stretch, ranked[np.cumsum(np.bincount(stretch)[ranked]) <= limit])
+        kept, cut = moments.rows(keep), np.append(np.diff(rows[keep]) > 1, False)
+        kept.action[cut], kept.reward[cut], kept.terminated[cut] = END, 0, False
         self.replace(kept)
         self.next_step = next_step
         return True

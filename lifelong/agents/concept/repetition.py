@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lifelong.agents.concept.memory import Moments
+from lifelong.agents.concept.memory import Moments, fingerprints
 from lifelong.agents.concept.senses import SIGNIFICANT, sample_of
 from lifelong.percepts import Bools, Floats, Ints
 
@@ -22,12 +22,12 @@ def repetition(moments: Moments, numeric: Bools) -> tuple[float, bool]:
     levels = 1 + np.count_nonzero(np.diff(sample, axis=0), 0)
     if ((levels > _MOST_LEVELS) & (sample % 1).any(0)).any():
         return 0.0, False
-    fingerprints = np.einsum("ij,j->i", moments.obs, np.sqrt(np.arange(len(numeric)) + np.pi))
-    _, firsts, states, visits = np.unique(fingerprints[acted], True, True, True)
+    prints = fingerprints(moments.obs)
+    _, firsts, states, visits = np.unique(prints[acted], True, True, True)
     rows = acted[:_LOOK_BACK]
     choices = states[:_LOOK_BACK] * moments.mask.shape[1] + moments.action[rows]
     graded = numeric & (levels >= _FEWEST_ROUNDED_LEVELS)
-    if graded.any() and _blurred(rows, choices, fingerprints[rows + 1], moments.obs, graded):
+    if graded.any() and _blurred(rows, choices, prints[rows + 1], moments.obs, graded):
         return 0.0, False
     return 1 - np.count_nonzero(visits == 1) / len(acted), bool(firsts.max() < len(acted) // 2)
 

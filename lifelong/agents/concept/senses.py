@@ -95,11 +95,11 @@ class Attention:
     def lens(self, moments: Moments, features: Floats) -> Lens:
         _, origin, spread = standardised(features)
         varied = spread > 0
-        scores = lambda rows: (features[rows][:, varied] - origin[varied]) / spread[varied]  # noqa: E731
         rows = sample_of(np.flatnonzero((moments.action >= 0) & ~moments.terminated), _SAMPLE)
         heeded = varied.copy()
         if len(rows) > 2 * varied.sum() + 10:
-            lawful = _lawful(scores(rows), scores(rows + 1), moments.action[rows])
+            before, after = (features[np.stack([rows, rows + 1])][..., varied] - origin[varied]) / spread[varied]
+            lawful = _lawful(before, after, moments.action[rows])
             if lawful.any():
                 heeded[varied] = lawful | self.proven[varied]
         self._attend(np.flatnonzero(heeded)[np.argsort(~self.proven[heeded], kind="stable")[:_MOST_FEATURES]])
