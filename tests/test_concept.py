@@ -1,5 +1,6 @@
 """The `concept` agent's learning: its formulas against independent calculations, and what it achieves."""
 
+import subprocess
 import sys
 
 import numpy as np
@@ -7,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from lives import returns
-from numba.core.dispatcher import Dispatcher
 
 from lifelong import Life
 from lifelong.agents.concept import ConceptAgent, basis
@@ -209,13 +209,25 @@ def test_the_stored_rows_alone_give_the_q_values_that_it_acts_on(pendulum, obs):
     assert why.action == policy.act(percept) == np.argmax(list(why.q.values()))
 
 
-def test_each_kernel_is_compiled_for_one_set_of_types():
-    def compiled():
-        modules = [module for name, module in sys.modules.items() if name.startswith("lifelong.agents.concept")]
-        kernels = {each for module in modules for each in vars(module).values() if isinstance(each, Dispatcher)}
-        return {kernel.__name__: len(kernel.signatures) for kernel in kernels}
+AFTER_WARMING_UP = """
+import sys
+from numba.core.dispatcher import Dispatcher
+from lifelong import Life
+from lifelong.agents.concept import ConceptAgent
 
-    ConceptAgent.warm_up(lambda: None)
-    for env_id in ("MountainCar-v0", "Blackjack-v1", "Taxi-v4", "lifelong/DiscreteCatch-v0"):
-        trained(env_id, 300)
-    assert {name: count for name, count in compiled().items() if count > 1} == {}
+def loaded():
+    modules = [module for name, module in sys.modules.items() if name.startswith("lifelong.agents.concept")]
+    kernels = [each for module in modules for each in vars(module).values() if isinstance(each, Dispatcher)]
+    return {(kernel.__name__, signature) for kernel in kernels for signature in kernel.signatures}
+
+ConceptAgent.warm_up(lambda: None)
+before = loaded()
+names = ["MountainCar-v0", "CartPole-v1", "Blackjack-v1", "Taxi-v4", "lifelong/DiscreteCatch-v0"]
+Life().train({"name": "all", "task": [{"env": name, "steps": 300} for name in names]}, labels=False, eval_episodes=1)
+print(len(before) > 0, loaded() - before)
+"""
+
+
+def test_warming_up_leaves_nothing_to_compile_unannounced(workdir):
+    result = subprocess.run([sys.executable, "-c", AFTER_WARMING_UP], capture_output=True, text=True)
+    assert result.stdout == "True set()\n", result.stderr

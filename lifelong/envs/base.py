@@ -54,7 +54,11 @@ def box(low: list[float], high: list[float]) -> gymnasium.spaces.Space[Any]:
 
 def number(name: str, value: Any, low: float = -LARGEST, high: float = LARGEST) -> float:
     """The argument `name`, which must be a number from `low` to `high`."""
-    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating) or not low <= value <= high:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float | np.integer | np.floating)
+        or not low <= value <= high
+    ):
         raise LifelongError(f"{name} must be a number from {low:,.10g} to {high:,.10g}, not {value!r}.")
     return float(value)
 
