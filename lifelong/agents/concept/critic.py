@@ -20,16 +20,17 @@ _LANDMARKS, _MOST_LANDMARKS = 3.0, 500
 _SHARED_RIDGE, _ACTION_RIDGE = 0.01, 1.3
 """For what all actions do alike, and for what each does otherwise."""
 _POLICY_RIDGE = 0.03
-_FIRST_RIDGE, _LEAST_RIDGE, _NOISE_RIDGE = 0.1, 0.04, 2.0
+_FIRST_RIDGE, _LEAST_RIDGE, _NOISE_RIDGE = 0.1, 0.03, 2.0
 """The value's ridge moves toward a multiple of the share of the returns' variance that it leaves unexplained."""
 _ROBUST_PASSES = 2
 _ROUNDS, _LURE_ROUNDS = 5, 3
 _TRACE, _TRACE_CUT = 0.86, 0.16
 """λ, and how fast it fades with an action's shortfall against the mean shortfall."""
-_CORRECTION = 0.6
+_CORRECTION = 0.58
 """The share of an action's shortfall that is given back to the return, as if the best had been taken."""
-_CENTRE, _RECENT = 1.1, 0.2
-_MOMENTUM, _HALF_STEADY = 0.4, 20_000
+_CENTRE, _RECENT, _BLOCKS = 1.3, 0.25, 5
+"""A multiple of the usual shortfall in the latest steps. It is the median over blocks, as a search may fill one."""
+_MOMENTUM, _HALF_STEADY = 0.4, 25_000
 """The share of the old advantages that is kept. It is half way to 1 at so many transitions."""
 _SHARPNESS = 6.25
 """Of the bumps that measure crowding, against the total variance of the points."""
@@ -192,12 +193,14 @@ class Critic:
         ridge = _FIRST_RIDGE if last is None else last.ridge
         fit_values, basis = solver(self.gram + ridge * self.penalty), self.basis[:count]
         halves = (self.acted[:, None] // 64 % 2 == [0, 1]) * 2.0
+        blocks = min(_BLOCKS, count)
+        recent = self.order[-blocks * max(int(count * _RECENT) // blocks, 1) :].reshape(blocks, -1)
         for turn in range(rounds := _ROUNDS if steady else _LURE_ROUNDS):
             gaps = shortfalls(advantages, self.mask, self.action)
             trace = _TRACE * np.exp(-_TRACE_CUT * gaps / (gaps.mean() or 1))
             # Recent actions were thought best when taken, so their shortfall is mostly the noise of the maximum.
             # Left in, it would pay for every step of staying alive.
-            gains = rewards + _CORRECTION * (gaps - _CENTRE * gaps[self.order[int(count * (1 - _RECENT)) :]].mean())
+            gains = rewards + _CORRECTION * (gaps - _CENTRE * np.median(gaps[recent].mean(1)))
             returns = lambda_returns(gains, carry, trace, values, self.after, self.order, low, high)
             level = returns.mean()
             value_weights = fit_values((returns - level) @ basis)

@@ -10,7 +10,7 @@ _WHIMS = (0.3, 0.08)
 """The chance of starting a random action, in even and in odd episodes. Wild ones find, and calm ones refine."""
 _WHIM_HALF_LIFE = 5_000
 _LONGEST_WHIM = 8
-_PATIENCE = 30
+_PATIENCE = 45
 _CLOSE = 0.12
 """A return is close to the best within this share of the range of all returns."""
 _SETTLED_EPISODES = 4
