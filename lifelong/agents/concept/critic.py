@@ -19,6 +19,8 @@ _LANDMARKS, _MOST_LANDMARKS = 3.0, 500
 """So many times the square root of the number of transitions, up to a limit."""
 _SHARED_RIDGE, _ACTION_RIDGE = 0.01, 1.3
 """For what all actions do alike, and for what each does otherwise."""
+_ONE_STEP_RIDGE = 0.1
+"""In place of the last where every episode has one step: there, the action is all that decides the reward."""
 _POLICY_RIDGE = 0.03
 _FIRST_RIDGE, _LEAST_RIDGE, _NOISE_RIDGE = 0.1, 0.03, 2.0
 """The value's ridge moves toward a multiple of the share of the returns' variance that it leaves unexplained."""
@@ -126,9 +128,10 @@ class Critic:
         dimensions, count = self.landmarks.shape
         width = 1 + dimensions + int(count * min(1, 2 / np.sqrt(len(self.blocks))))
         self.coarse = self.basis[: len(self.acted), :width]
-        own_penalty = _ACTION_RIDGE * self.penalty[:width, :width]
+        ridge = _ACTION_RIDGE if self.alive.any() else _ONE_STEP_RIDGE
+        own_penalty = ridge * self.penalty[:width, :width]
         self.gram, self.own = np.zeros_like(self.penalty), {}
-        shared = (_SHARED_RIDGE + _ACTION_RIDGE * len(self.blocks)) * self.penalty[:width, :width]
+        shared = (_SHARED_RIDGE + ridge * len(self.blocks)) * self.penalty[:width, :width]
         for action, block in self.blocks.items():
             gram = self.basis[block].T @ self.basis[block]
             self.gram += gram
