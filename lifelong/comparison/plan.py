@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -12,17 +11,19 @@ from typing import Any
 
 from gymnasium.envs.registration import EnvSpec
 
-from lifelong.agents import agent_class, agent_name, settings_in
+from lifelong.agents import AGENTS, agent_class, agent_name, settings_in
+from lifelong.comparison.sources import Sources
 from lifelong.curriculum import MAX_STEPS
 from lifelong.environment import Environment
 from lifelong.episodes import check_seed
 from lifelong.errors import LifelongError, unknown
 from lifelong.evaluation.study import Failure
 from lifelong.revival import agent_folder
-from lifelong.task import Curriculum
+from lifelong.task import Curriculum, Task
 from lifelong.training.plan import Plan, Request, make_plan
 
 MAX_SEEDS = 1_000
+TRAINER = "lifelong.training.trainer"
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,19 @@ def plan_jobs(base: Request, agents: Sequence[str], seeds: range, step_factor: f
     if not entrants:
         raise LifelongError("There is no agent to compare. Name some, such as --agents concept,dqn.")
     settings = _share_out(base.settings, {agent for agent, _ in entrants.values()}, base.curriculum.folder)
-    specs = list(_specs(base.curriculum))
+    opened = [(task, _spec(task)) for task in base.curriculum.tasks.values()]
+    specs = [
+        spec for task, spec in opened if ":" not in task.env and not task.env.startswith(("lifelong/", "MiniGrid-"))
+    ]
+    modules = [TRAINER, *(module for task, spec in opened for module in _modules(task, spec))]
+    sources = Sources()
     jobs = []
     for name, (agent, factor) in entrants.items():
         curriculum = _scaled(base.curriculum, factor * step_factor)
         request = replace(base, curriculum=curriculum, agent=agent, settings=settings[agent])
         plan = make_plan(request, None)
-        stem = f"{name.replace(':', '.')}-{_digest(curriculum, plan)}"
+        source = sources.digest([*modules, AGENTS.get(agent, agent).partition(":")[0]])
+        stem = f"{name.replace(':', '.')}-{_digest(curriculum, plan, source)}"
         for seed in seeds:
             store = folder / f"{stem}-seed{seed}.db"
             jobs.append(Job(name, factor * step_factor, seed, replace(request, seed=seed), store, specs))
@@ -96,12 +103,19 @@ def _share_out(settings: Mapping[str, Any], agents: set[str], folder: str | None
     return shares
 
 
-def _specs(curriculum: Curriculum) -> Iterator[EnvSpec]:
-    """Opens every environment, so that a typo is refused once and not by each job."""
-    for task in curriculum.tasks.values():
-        with Environment(task) as env:
-            if ":" not in task.env and not task.env.startswith(("lifelong/", "MiniGrid-")):
-                yield env.spec
+def _spec(task: Task) -> EnvSpec:
+    """Opens the environment, so that a typo is refused once and not by each job."""
+    with Environment(task) as env:
+        return env.spec
+
+
+def _modules(task: Task, spec: EnvSpec) -> Iterator[str]:
+    """Those that register, make and wrap the task's environment, but for Gymnasium's, whose version stands for them."""
+    maker = spec.entry_point if isinstance(spec.entry_point, str) else f"{getattr(spec.entry_point, '__module__', '')}:"
+    for path in (task.env, maker, *task.wrappers):
+        module, colon, _ = path.partition(":")
+        if colon and module and module.partition(".")[0] != "gymnasium":
+            yield module
 
 
 def _scaled(curriculum: Curriculum, factor: float) -> Curriculum:
@@ -118,12 +132,7 @@ def _scaled(curriculum: Curriculum, factor: float) -> Curriculum:
     return replace(curriculum, stages=stages)
 
 
-def _digest(curriculum: Curriculum, plan: Plan) -> str:
-    """Of the agent, its resolved settings, the tasks, how they are measured, versions, and the user's own code."""
+def _digest(curriculum: Curriculum, plan: Plan, source: str) -> str:
+    """Of the agent, its resolved settings, the tasks, how they are measured, versions, and the code that runs."""
     tasks = [asdict(replace(task, folder=None)) for task in curriculum.tasks.values()]
-    paths = [plan.life.agent, *(path for task in curriculum.tasks.values() for path in (task.env, *task.wrappers))]
-    digest = hashlib.sha256(json.dumps([plan.life, plan.stages, tasks], sort_keys=True).encode())
-    for module in sorted({path.partition(":")[0] for path in paths if ":" in path}):
-        if (file := getattr(sys.modules.get(module), "__file__", None)) and Path(file).is_file():
-            digest.update(Path(file).read_bytes())
-    return digest.hexdigest()[:10]
+    return hashlib.sha256(json.dumps([plan.life, plan.stages, tasks, source], sort_keys=True).encode()).hexdigest()[:10]

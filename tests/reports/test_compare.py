@@ -10,6 +10,8 @@ from toy_envs import Cue
 
 import lifelong
 from lifelong.comparison import sweep
+from lifelong.comparison.plan import plan_jobs
+from lifelong.training.plan import Request
 
 CURRICULUM = """
 eval_episodes = 10
@@ -137,6 +139,48 @@ def test_editing_the_users_agent_makes_new_jobs(workdir, undrawn):
         (workdir / "edited.py").write_text(text)
         lifelong.compare("course.toml", "out", **QUICK | {"agents": "edited:Fragile"})
     assert len(stores()) == 2
+
+
+@pytest.mark.parametrize(
+    ("edited", "renewed"),
+    [
+        ("kit/deep/late.py", {"kit.agent.Mine"}),
+        ("kit/deep/__init__.py", {"kit.agent.Mine"}),
+        ("physics.py", {"kit.agent.Mine", "random", "dynamic"}),
+        ("kit/unused.py", set()),
+        ("lifelong/agents/dynamic/growth.py", {"dynamic"}),
+        ("lifelong/envs/base.py", {"kit.agent.Mine", "random", "dynamic"}),
+        ("lifelong/episodes.py", {"kit.agent.Mine", "random", "dynamic"}),
+        ("lifelong/agents/concept/agent.py", set()),
+        ("lifelong/report/words.py", set()),
+    ],
+)
+def test_an_edit_renews_just_the_jobs_that_import_it(workdir, monkeypatch, edited, renewed):
+    files = {
+        "kit/__init__.py": "",
+        "kit/agent.py": "from lifelong.agents.random import RandomAgent as Mine\ndef f():\n    from .deep import late",
+        "kit/deep/__init__.py": "",
+        "kit/deep/late.py": "",
+        "kit/unused.py": "",
+        "physics.py": "",
+        "world.py": "import gymnasium, physics\ngymnasium.register('World-v0', 'lifelong.envs.berry:Berry')",
+    }
+    for name, text in files.items():
+        (workdir / name).parent.mkdir(parents=True, exist_ok=True)
+        (workdir / name).write_text(text)
+    for module in ("kit", "kit.agent", "physics", "world"):
+        sys.modules.pop(module, None)
+    gymnasium.registry.pop("World-v0", None)
+
+    def names():
+        request = Request(lifelong.load_curriculum({"task": [{"env": "world:World-v0", "steps": 1}]}))
+        return {
+            job.store.name for job in plan_jobs(request, ["kit.agent:Mine", "random", "dynamic"], range(1), 1, workdir)
+        }
+
+    before, read = names(), Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"\n# Edited." * path.match(edited))
+    assert {name.partition("-")[0] for name in names() - before} == renewed
 
 
 def test_workers_know_an_environment_that_only_the_caller_registered(undrawn, monkeypatch):
