@@ -2,7 +2,7 @@
 
     python benchmarks/screenshot.py [--page FILE] [--height PIXELS]
 
-By default it trains `concept` through `thesis`. `--page` takes a page that exists, such as a comparison's.
+By default it trains `concept` through `cartpole-drift`, without labels. `--page` takes a page that exists.
 """
 
 import argparse
@@ -35,7 +35,7 @@ def main() -> None:
         page, shot = options.page or Path(folder, "report.html"), Path(folder, "shot.png")
         if options.page is None:
             life = Life(Path(folder, "life.db"))
-            life.train("thesis", references=True)
+            life.train("cartpole-drift", labels=False, references=True)
             life.report(page)
         window = [f"--window-size=1120,{options.height}", f"--user-data-dir={folder}/profile", f"--screenshot={shot}"]
         subprocess.run([chromium, *FLAGS, *window, page.resolve().as_uri()], check=True, capture_output=True)
