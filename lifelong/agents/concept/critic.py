@@ -50,7 +50,8 @@ class Estimate(NamedTuple):
 
     def __call__(self, features: Floats) -> Floats:
         """(moments, 1 + actions) in units of return: the value, then the advantages."""
-        return expand(self.lens.points(features), self.landmarks) @ self.weights * self.scale
+        weights = np.asfortranarray(self.weights)  # BLAS rounds by memory order, which saving does not keep.
+        return expand(self.lens.points(features), self.landmarks) @ weights * self.scale
 
 
 class Verdict(NamedTuple):
