@@ -7,7 +7,7 @@ import numpy as np
 
 from lifelong.agents.concept.context import Context, without
 from lifelong.agents.concept.knowledge import Knowledge
-from lifelong.agents.concept.memory import END, Moments
+from lifelong.agents.concept.memory import END, Moments, lots
 from lifelong.agents.concept.senses import sample_of
 from lifelong.agents.concept.tally import key_of
 from lifelong.graph import Concept, Edge
@@ -109,8 +109,8 @@ def repay(context: Context) -> None:
 
 def _beyond(moments: Moments, count: int, kept: int) -> Bools:
     """Which of the first `count` moments have to go to leave about `kept`: whole episodes, evenly spread."""
-    lots = np.cumsum(moments.action == END) * 0.618034 % 1
-    return (np.arange(len(lots)) < count) & (lots >= kept / max(count, 1))
+    drawn = lots(np.cumsum(moments.action == END))
+    return (np.arange(len(drawn)) < count) & (drawn >= kept / max(count, 1))
 
 
 def _contradicted(context: Context) -> Bools:

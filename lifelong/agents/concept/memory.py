@@ -41,6 +41,11 @@ def with_room(array: NDArray[Any], rows: int, fill: float = 0) -> NDArray[Any]:
     return larger
 
 
+def lots(numbers: Ints) -> Floats:
+    """A lot from 0 to 1 for each number. By the golden ratio, those of any run of numbers are evenly spread."""
+    return numbers.astype(np.float64) * 0.618034 % 1
+
+
 def fingerprints(rows: Floats) -> Floats:
     """A number for each row, which equal rows share and others almost never do."""
     return np.einsum("ij,j->i", rows - rows[0], np.sqrt(np.arange(rows.shape[1]) + np.pi))
@@ -91,7 +96,7 @@ class Memory:
         stretch = np.cumsum(np.append(False, over[:-1]) | ((rows % _STRETCH == 0) & ~over))
         tried = moments.acted
         firsts = np.unique(fingerprints(np.column_stack([moments.obs, moments.action])[tried]), return_index=True)[1]
-        worth = np.arange(stretch[-1] + 1) * 0.618034 % 1
+        worth = lots(np.arange(stretch[-1] + 1))
         worth[stretch[tried[firsts]]] += 1
         worth[stretch[(rows < limit * _SAFE_SHARE) | (rows >= self.size - limit * _SAFE_SHARE)]] += 2
         ranked = np.argsort(-worth, kind="stable")

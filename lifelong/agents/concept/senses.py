@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lifelong.agents.concept.memory import Moments
+from lifelong.agents.concept.memory import Moments, lots
 from lifelong.percepts import Bools, Floats, Ints, Signature
 
 Singles = NDArray[np.float32]
@@ -64,7 +64,7 @@ def sample_of(rows: Ints, size: int) -> Ints:
     if len(rows) <= size:
         return rows
     turns = np.arange(size)
-    return rows[((turns + turns * 0.618034 % 1) * (len(rows) / size)).astype(np.int64)]
+    return rows[((turns + lots(turns)) * (len(rows) / size)).astype(np.int64)]
 
 
 def standardised(features: Floats) -> tuple[Floats, Floats, Floats]:
