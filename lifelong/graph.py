@@ -45,11 +45,15 @@ class Concept(NamedTuple):
     contexts: tuple[int, ...]
     conditions: tuple[Condition, ...]
     q: dict[str, float]
-    """The value of each action where the conditions are met best, in units of return."""
+    """The value of each action where the conditions are met best, in units of return. Empty if continuous."""
     importance: float
     edges: tuple[Edge, ...]
     detail: dict[str, Any]
     """What else decides its answer (slopes, counts, a bias), as JSON values."""
+    action: dict[str, float] | None = None
+    """The continuous action where the conditions are met best, in its own units. It may lie beyond the bounds."""
+    value: float | None = None
+    """The return that is expected from there, with continuous actions."""
 
 
 class Context(NamedTuple):
@@ -84,7 +88,7 @@ class Share(NamedTuple):
     concept: int
     weight: float
     contribution: dict[str, float]
-    """What it adds to each action's Q-value, weight included."""
+    """What it adds to each action's Q-value, or to each number of a continuous action, weight included."""
 
 
 class ContextChoice(NamedTuple):
@@ -97,10 +101,33 @@ class ContextChoice(NamedTuple):
     """For each of the task's actions, the action that stands for it in the concepts' Q-vectors."""
 
 
-class Explanation(NamedTuple):
-    """Why a policy acts. Unless the focus set is empty, weights sum to 1 and contributions to `q`."""
+class Forecast(NamedTuple):
+    """What a model of the world expects from one choice. It plays no part in choosing."""
 
-    action: int
+    choice: str
+    """An action's name; or `chosen`, or a continuous action with one number moved to a bound, as in `power=3`."""
+    readings: dict[str, float]
+    """The mean of each sensor's next reading."""
+    spreads: dict[str, float]
+    """Their standard deviations, from noise and from the model's own uncertainty."""
+    reward: float
+    ending: float
+    """The probability that the episode terminates."""
+    value: float
+    """The return, if the concepts act from then on."""
+
+
+class Explanation(NamedTuple):
+    """Why a policy acts. Unless the focus set is empty, weights sum to 1 and contributions to `q`.
+
+    With continuous actions `q` is empty, and the contributions sum to the `action` before it is clipped to its bounds.
+    """
+
+    action: Any
+    """An index or, if continuous, an array in the actions' own units."""
     q: dict[str, float]
     focus: tuple[Share, ...]
     context: ContextChoice | None = None
+    value: float | None = None
+    """The return that the focus set expects, with continuous actions."""
+    forecasts: tuple[Forecast, ...] = ()

@@ -1,7 +1,7 @@
 """What an agent sees of a task: named sensors, named actions, and the steps between them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Action = Any
+"""An index into the signature's actions or, if they are continuous, (actions,) `Floats` within its bounds."""
 
 
 class Sensor(NamedTuple):
@@ -24,6 +26,13 @@ class Signature(NamedTuple):
 
     sensors: tuple[Sensor, ...]
     actions: tuple[str, ...]
+    """The choices or, if there are `bounds`, the numbers that a continuous action consists of."""
+    bounds: tuple[tuple[float, float], ...] = ()
+    """The least and the greatest value of each, in its own units."""
+
+    @property
+    def continuous(self) -> bool:
+        return bool(self.bounds)
 
 
 @dataclass(slots=True)
@@ -33,7 +42,7 @@ class Percept:
     obs: Floats
     """(sensors,) finite values in the sensors' own units."""
     mask: Bools
-    """(actions,) which actions are allowed: at least one, unless the episode is over."""
+    """(actions,) which actions are allowed: at least one, unless the episode is over. Continuous ones all are."""
     afterstates: Floats | None = None
     """(actions, sensors) what each action leads to before the world answers, where the environment offers it."""
 
@@ -43,8 +52,7 @@ class Transition:
     """One step. Only `terminated` ends bootstrapping; either flag ends the episode."""
 
     before: Percept
-    action: int
-    """An index into the signature's actions."""
+    action: Action
     reward: float
     after: Percept
     terminated: bool

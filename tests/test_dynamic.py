@@ -346,7 +346,7 @@ def test_a_deep_network_resumes_exactly(churned):
 def test_an_explanation_adds_up_to_the_action(churned, obs, mask):
     agent, env, _ = churned
     policy, percept = agent.policy(env.signature, None, 0), Percept(np.array(obs), np.array(mask) | ~np.any(mask))
-    action, q, focus, _ = policy.explain(percept)
+    action, q, focus, *_ = policy.explain(percept)
     assert action == policy.act(percept)
     assert list(q.values())[action] == max(np.array(list(q.values()))[percept.mask])
     assert sum(share.weight for share in focus) == pytest.approx(1 if focus else 0)

@@ -193,11 +193,11 @@ def _write(owner: object, keys: Keys, saved: Mapping[str, Any], prefix: str = ""
 
 def _concept(
     number: int, kind: Any, contexts: list[int], conditions: list[Any], q: dict[str, float], importance: float,
-    edges: list[Any], detail: dict[str, Any],
+    edges: list[Any], detail: dict[str, Any], *answer: Any,
 ) -> Concept:  # fmt: skip
     """From its fields as JSON values."""
     tests, links = tuple(map(Condition._make, conditions)), tuple(map(Edge._make, edges))
-    return Concept(number, kind, tuple(contexts), tests, q, importance, links, detail)
+    return Concept(number, kind, tuple(contexts), tests, q, importance, links, detail, *answer)
 
 
 def _signature_values(signature: Signature) -> dict[str, Any]:

@@ -25,7 +25,7 @@ class ContextPolicy:
         pass
 
     def explain(self, percept: Percept) -> Explanation:
-        action, q, focus, _ = self.knowledge.explain(self.permutation.percept(percept))
+        action, q, focus, *_ = self.knowledge.explain(self.permutation.percept(percept))
         inner = [self.knowledge.signature.actions[b] for b in self.permutation.inward]
 
         def renamed(values: dict[str, float]) -> dict[str, float]:
