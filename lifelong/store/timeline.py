@@ -51,7 +51,7 @@ def trained_tasks(connection: Connection) -> set[str]:
 
 def put_task(connection: Connection, record: TaskRecord, anew: bool) -> None:
     low, high = (None, None) if record.score_range is None else (float(end) + 0.0 for end in record.score_range)
-    row = sealed(record.name, *map(to_json, (record.definition, *record.signature)), low, high, record.score_source)
+    row = sealed(record.name, *map(to_json, (record.definition, *record.signature[:2])), low, high, record.score_source)
     old = execute(connection, "SELECT definition FROM tasks WHERE name = :name", name=record.name).scalar()
     if old is None:
         insert(connection, schema.tasks, [row])
