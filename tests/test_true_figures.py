@@ -115,6 +115,31 @@ def test_an_edited_environment_has_a_score_only_on_a_scale_of_its_own(life, monk
     assert scores[1] is None and scores[-1] == life.evaluate()["tasks"][0]["score"] > 0.7
 
 
+def test_no_command_or_view_scores_an_edited_task_on_another_scale(life, monkeypatch):
+    def scored(view, where="true"):
+        return [n > 0 for (n,) in life.sql(f"SELECT count(score) FROM {view} WHERE task = 'gate' AND {where}")["rows"]]
+
+    task = gate(steps=400, eval_episodes=20, score_range=[5, 10])
+    first = course(task, *OTHER["task"])
+    life.train(first, references=True)
+    monkeypatch.setattr(Gate, "pay", 0.5)
+    assert life.forget("lifelong/Berry-v0")["scores"]["gate"] == [None, None]
+    life.train(OTHER)
+    then, now = life.diff(2, 4)["scores"]["gate"]
+    assert then > 0.7 and now is None
+    assert scored("evaluations", "true GROUP BY stage") == [True, True, True, False]
+    assert scored("curves", "true GROUP BY stage") == [True, True, False]
+
+    life.train(course(task | {"score_range": [2.5, 5]}))
+    then, now = life.diff(2, 5)["scores"]["gate"]
+    assert then is None and now > 0.7
+    assert scored("evaluations", "true GROUP BY stage") == [False, False, False, False, True]
+    assert scored("curves", "stage = 4 GROUP BY step > 0") == [False, True] and scored("reference_curves") == [False]
+    assert life.report()["per_task"]["steps_to_threshold"]["gate"] is None
+    life.rollback(2)
+    assert life.report()["scores"][-1][0] is None
+
+
 def test_forgetting_during_a_stage_leaves_no_hole_in_the_matrix(life, monkeypatch):
     life.train(OTHER)
     monkeypatch.setattr(Gate, "fails_at", 200)

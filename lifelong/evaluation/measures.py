@@ -119,8 +119,8 @@ def _areas(results: Results) -> Samples:
     for task in results.trained_tasks[1:]:
         curves, references = results.first_curves(task), [history.reference(task) for history in results.histories]
         own, reference = areas(task, curves), areas(task, references)
-        if task not in results.scales:
-            samples[task] = _NO_SCALE
+        if reason := _why_unscored(results, task):
+            samples[task] = reason
         elif np.isnan(reference).any():
             samples[task] = "no run from scratch to compare with (--references)"
         elif np.isnan(own).any() or not results.first_stages[task].complete:
@@ -130,6 +130,14 @@ def _areas(results: Results) -> Samples:
         else:
             samples[task] = np.stack([own, reference], axis=1)
     return samples
+
+
+def _why_unscored(results: Results, task: str) -> str | None:
+    """Why the curve of a task's first stage has no scores, if it has none."""
+    if task not in results.scales:
+        return _NO_SCALE
+    row = results.first.stage_rows[results.first_stages[task].number]
+    return _OUTDATED if results.unscaled[:, row, results.first.columns[task]].any() else None
 
 
 def _only_ends(curve: Curve) -> bool:
@@ -144,8 +152,8 @@ def _to_threshold(results: Results, spent: Callable[[Curve], Floats], unit: str)
     for task in results.trained_tasks:
         curves = results.first_curves(task)
         seeds = np.array([metrics.first_crossing(spent(curve), results.score(task, curve.returns)) for curve in curves])
-        if task not in results.scales:
-            samples[task] = _NO_SCALE
+        if reason := _why_unscored(results, task):
+            samples[task] = reason
             continue
         means.append(seeds.mean())
         if misses := int(np.isnan(seeds).sum()):

@@ -55,9 +55,9 @@ def read_matrix(store: Store, branch: Sequence[Checkpoint], tasks: Mapping[str, 
         _add_erasure(rows, erasure)
     returns, baselines = np.full((2, len(rows), len(tasks)), np.nan)
     removed, unscaled = np.zeros((2, len(rows), len(tasks)), dtype=bool)
-    changes, edited_at = [], {}
+    changes, void = [], store.unscaled()
     for row, (milestone, evaluations) in enumerate(rows):
-        removed[row], unscaled[row] = removed[row - 1], unscaled[row - 1]
+        removed[row], unscaled[row] = removed[row - 1], [(milestone.checkpoint, task) in void for task in tasks]
         for task, column in columns.items():
             if found := evaluations.get(task):
                 returns[row, column] = found.mean_return
@@ -65,28 +65,11 @@ def read_matrix(store: Store, branch: Sequence[Checkpoint], tasks: Mapping[str, 
                     baselines[row, column] = found.baseline
                 if found.changed:
                     changes.append(TaskChange(task, found.changed, milestone.stage - (milestone.trained is not None)))
-                if found.changed == "environment":
-                    unscaled[row, column], edited_at[task] = True, row
         if milestone.removed in columns:
             removed[row, columns[milestone.removed]] = True
         if milestone.trained is not None:
-            column, definition = columns[milestone.trained], tasks[milestone.trained].definition
-            removed[row, column] = False
-            # To train it with a stated range is to vouch for that range. A new one is not for the rows before the edit.
-            if unscaled[row, column] and definition.get("score_range"):
-                unscaled[row, column], edit = False, edited_at[milestone.trained]
-                unscaled[:edit, column] |= definition.get("range_since", -1) >= rows[edit - 1][0].checkpoint
+            removed[row, columns[milestone.trained]] = False
     return ReturnMatrix([milestone for milestone, _ in rows], returns, baselines, removed, unscaled, changes)
-
-
-def scaled_tasks(store: Store, checkpoint: int | None = None) -> dict[str, TaskRecord]:
-    """The life's tasks, without the score ranges that do not hold at a checkpoint."""
-    tasks = store.tasks(everywhere=True)
-    unscaled = read_matrix(store, store.branch(checkpoint), tasks).unscaled[-1]
-    return {
-        name: task._replace(score_range=None) if void else task
-        for (name, task), void in zip(tasks.items(), unscaled, strict=True)
-    }
 
 
 def _rows(store: Store, branch: Sequence[Checkpoint]) -> Iterator[tuple[Milestone, Evaluations]]:

@@ -60,7 +60,9 @@ def _curves(agent: Findings) -> CsvRows:
                 scaled = not history.matrix.unscaled[history.stage_rows[stage.number], column]
                 for point in _points(results, task, history.curve(stage, task), scaled):
                     yield seed, "life", stage.number, stage.task, task, *point
-            for point in _points(results, task, history.reference(task), scaled=True):
+            first = results.first_stages.get(task)
+            scaled = not (first and history.matrix.unscaled[history.stage_rows[first.number], column])
+            for point in _points(results, task, history.reference(task), scaled):
                 yield seed, "from scratch", None, task, task, *point
 
 

@@ -89,10 +89,12 @@ def diff(connection: Connection, a: int, b: int) -> Diff:
     measured = results.evaluations(connection, a), results.evaluations(connection, b)
     returns: dict[str, Any] = {}
     scores: dict[str, Any] = {}
-    for name, task in timeline.tasks(connection, everywhere=True).items():
+    scales = [timeline.scaled_tasks(connection, key) for key in (a, b)]
+    for name in scales[0]:
         if any(name in side for side in measured):
             returns[name] = tuple(side[name].mean_return if name in side else None for side in measured)
-            scores[name] = tuple(None if value is None else task.score(value) for value in returns[name])
+            pairs = zip(scales, returns[name], strict=True)
+            scores[name] = tuple(None if value is None else tasks[name].score(value) for tasks, value in pairs)
     erased = sorted(_erased_from(connection, a) | _erased_from(connection, b))
     ids = map(sorted, (born, changed, merged, gone - merged))
     return Diff._make((a, b, *ids, len(unchanged), returns, scores, erased))

@@ -84,6 +84,10 @@ class Store:
         """The tasks of this branch's runs in the order met, or all that the file knows."""
         return self._run(timeline.tasks, everywhere)
 
+    def scaled_tasks(self, checkpoint: int | None = None) -> dict[str, TaskRecord]:
+        """All tasks, without the score ranges that do not hold for what was measured at this checkpoint."""
+        return self._at(timeline.scaled_tasks, checkpoint)
+
     def task(self, name: str) -> TaskRecord:
         return self._run(timeline.task, name)
 
@@ -127,6 +131,10 @@ class Store:
     def matrix(self) -> list[dict[str, Evaluation]]:
         """Row 0 for the untrained agent, then a row for each stage. A cell that was not measured is absent."""
         return self._run(results.matrix)
+
+    def unscaled(self) -> set[tuple[int, str]]:
+        """The checkpoints and tasks whose score range is that of the environment before, or after, an edit."""
+        return self._run(results.unscaled)
 
     def extra_steps(self) -> ExtraSteps:
         """The steps that environments were asked for beside the stages' own."""

@@ -46,6 +46,10 @@ def matrix(connection: Connection) -> list[dict[str, Evaluation]]:
     return rows
 
 
+def unscaled(connection: Connection) -> set[tuple[int, str]]:
+    return {(checkpoint, task) for checkpoint, task in execute(connection, "SELECT checkpoint, task FROM unscaled")}
+
+
 def add_extra_steps(connection: Connection, steps: ExtraSteps) -> None:
     statement = """INSERT INTO checkpoint_steps SELECT checkpoint, :task, :purpose, :steps FROM life WHERE true
         ON CONFLICT DO UPDATE SET steps = steps + excluded.steps"""

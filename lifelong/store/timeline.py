@@ -39,6 +39,12 @@ def tasks(connection: Connection, everywhere: bool) -> dict[str, TaskRecord]:
     return {name: known[name] for name in met.scalars() if name in known}
 
 
+def scaled_tasks(connection: Connection, checkpoint: int) -> dict[str, TaskRecord]:
+    known = tasks(connection, everywhere=True)
+    void = execute(connection, "SELECT task FROM unscaled WHERE checkpoint = :id", id=checkpoint).scalars()
+    return known | {name: known[name]._replace(score_range=None) for name in void}
+
+
 def task(connection: Connection, name: str) -> TaskRecord:
     if row := execute(connection, f"{_TASKS} WHERE name = :name", name=name).first():
         return _task(row)

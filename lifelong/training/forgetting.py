@@ -74,6 +74,7 @@ class Forgetting:
             evaluator.save(writer)
         left, alive = writer.taught(self._task), {concept.id for concept in snapshot.graph.concepts}
         returns = {name: [self._then[name].mean_return, result.mean_return] for name, result in now.items()}
+        scaled = writer.scaled_tasks()  # Both returns were measured just now.
         return {
             "task": self._task,
             "erased": erased,
@@ -85,5 +86,5 @@ class Forgetting:
             "kept": sorted(left.born),
             "heirs": left.heirs,
             "returns": returns,
-            "scores": {name: [records[name].score(value) for value in pair] for name, pair in returns.items()},
+            "scores": {name: [scaled[name].score(value) for value in pair] for name, pair in returns.items()},
         }

@@ -1,7 +1,6 @@
 """The command `evaluate`: scores a checkpoint, and writes nothing."""
 
 from lifelong.core.errors import LifelongError
-from lifelong.evaluation.milestones import scaled_tasks
 from lifelong.store import Store
 from lifelong.store.records import Evaluation, TaskRecord
 from lifelong.tasks.task import Curriculum
@@ -29,6 +28,7 @@ def score(
         raise LifelongError(f"The number of episodes is {episodes}, but must be at least 1.")
     with store.consistent():  # A trainer may be replacing this checkpoint.
         life, known, stored = store.life(), store.tasks(), store.evaluations(checkpoint)
+        scaled = store.scaled_tasks(checkpoint)
         check_seed(life.seed if seed is None else seed)
         repeatable = repeatable_row(store, store.checkpoint(checkpoint).id)
         if isinstance(what, str):
@@ -53,7 +53,7 @@ def score(
         row |= evaluator.evaluate(agent, [name], Effort.of_episodes(count) if count else None)
     if known and not row:
         raise LifelongError("No task could be evaluated. Mend an environment, or name others with --curriculum.")
-    results, scaled = [], scaled_tasks(store, checkpoint)
+    results = []
     for name, cell in row.items():
         then, record = stored.get(name) if name in repeatable else None, evaluator.records[name]
         record = scaled[name] if name in known and record.score_range == known[name].score_range else record

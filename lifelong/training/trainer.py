@@ -7,7 +7,6 @@ from typing import Any
 from lifelong.core import trust
 from lifelong.core.errors import LifelongError
 from lifelong.core.interrupts import DeferredInterrupt
-from lifelong.evaluation.milestones import scaled_tasks
 from lifelong.store import Writer
 from lifelong.store.records import Run
 from lifelong.training.admission import Admission
@@ -75,7 +74,7 @@ def train(path: Path, request: Request, listen: Listener, makers: Makers | None 
 
 def _summary(writer: Writer, run: Run, seconds: dict[int, float]) -> dict[str, Any]:
     """The run's stages, as `train --json` prints them."""
-    matrix, tasks = writer.matrix(), scaled_tasks(writer)
+    matrix, tasks, unscaled = writer.matrix(), writer.tasks(), writer.unscaled()
     stages = [
         {
             "stage": stage.number,
@@ -86,7 +85,7 @@ def _summary(writer: Writer, run: Run, seconds: dict[int, float]) -> dict[str, A
             **stage.size,
             "train_seconds": seconds.get(stage.number, stage.train_seconds),
             "mean_return": (mean_return := matrix[stage.number][stage.task].mean_return),
-            "score": tasks[stage.task].score(mean_return),
+            "score": None if (stage.checkpoint, stage.task) in unscaled else tasks[stage.task].score(mean_return),
             "checkpoint": stage.checkpoint,
         }
         for stage in writer.stages()

@@ -28,17 +28,59 @@ FROM checkpoints c JOIN checkpoint_steps s ON s.checkpoint = c.id
 WHERE c.on_branch GROUP BY s.task, s.purpose;
 
 DROP VIEW evaluations;
+DROP VIEW curves;
+DROP VIEW reference_curves
+"""
+
+# After an edit of the environment a range holds again once the task trains with a stated one. A range that was stated
+# for the edit is not for any result from before it, on whichever branch.
+SCORES = """
+CREATE VIEW unscaled AS
+WITH RECURSIVE edits AS (
+    SELECT c.id, e.task, c.task = e.task AND c.kind != 'forget' AS trained,
+        json_extract(t.definition, '$.score_range') IS NOT NULL AS stated,
+        json_extract(t.definition, '$.range_since')
+            >= coalesce((SELECT min(parent) FROM checkpoints WHERE run = c.run AND stage = c.stage), c.parent) AS anew
+    FROM checkpoint_evaluations e CROSS JOIN checkpoints c ON c.id = e.checkpoint CROSS JOIN tasks t ON t.name = e.task
+    WHERE e.changed = 'environment'
+), since AS (
+    SELECT id, task, stated FROM edits WHERE NOT (stated AND trained)
+    UNION SELECT c.id, s.task, s.stated FROM since s JOIN checkpoints c ON c.id > s.id AND c.parent = s.id
+    WHERE NOT (s.stated AND c.task = s.task AND c.kind != 'forget')
+)
+SELECT id AS checkpoint, task FROM since
+UNION SELECT c.id, e.task FROM edits e JOIN checkpoints c ON c.id < e.id WHERE e.anew;
+
 CREATE VIEW evaluations AS
 SELECT s.stage, s.task AS after_task, e.task, e.mean_return,
-    (e.mean_return - t.score_low) / (t.score_high - t.score_low) AS score, e.std_return, e.episodes, e.checkpoint,
-    e.baseline, e.changed
+    CASE WHEN (e.checkpoint, e.task) IN unscaled THEN NULL
+        ELSE (e.mean_return - t.score_low) / (t.score_high - t.score_low) END AS score,
+    e.std_return, e.episodes, e.checkpoint, e.baseline, e.changed
 FROM (SELECT stage, task, checkpoint FROM stages UNION ALL SELECT 0, NULL, 0) s
     JOIN checkpoint_evaluations e USING (checkpoint)
     JOIN tasks t ON t.name = e.task
 WHERE e.task IN (
-    SELECT task FROM run_tasks WHERE run IN (SELECT run FROM checkpoints WHERE on_branch UNION SELECT run FROM life))
-"""
+    SELECT task FROM run_tasks WHERE run IN (SELECT run FROM checkpoints WHERE on_branch UNION SELECT run FROM life));
 
+CREATE VIEW curves AS
+SELECT c.stage, p.task, p.step, c.life_step - c.steps + p.step AS life_step, p.mean_return,
+    CASE WHEN (CASE p.step WHEN 0 THEN c.parent ELSE c.id END, p.task) IN unscaled THEN NULL
+        ELSE (p.mean_return - t.score_low) / (t.score_high - t.score_low) END AS score,
+    p.std_return, p.train_seconds, p.size
+FROM checkpoints c JOIN curve_points p ON p.checkpoint = c.id JOIN tasks t ON t.name = p.task
+WHERE c.on_branch AND NOT p.reference;
+
+CREATE VIEW reference_curves AS
+SELECT p.task, p.step, p.mean_return,
+    CASE WHEN (p.checkpoint, p.task) IN unscaled THEN NULL
+        ELSE (p.mean_return - t.score_low) / (t.score_high - t.score_low) END AS score,
+    p.std_return, p.train_seconds, p.size
+FROM (SELECT p.task, max(c.id) AS checkpoint
+        FROM checkpoints c JOIN curve_points p ON p.checkpoint = c.id AND p.reference = 1
+        WHERE c.on_branch GROUP BY p.task) latest
+    JOIN curve_points p ON p.checkpoint = latest.checkpoint AND p.reference = 1 AND p.task = latest.task
+    JOIN tasks t ON t.name = p.task
+"""
 
 NEW_TABLES = """
 ALTER TABLE life ADD COLUMN tally INTEGER;
@@ -140,7 +182,7 @@ def upgrade() -> None:
     _run(connection, f"{STATEMENTS};{NEW_TABLES};{LATE_EVENTS}")
     _move_states(connection)
     _place_events(connection)
-    _run(connection, NEW_VIEWS)
+    _run(connection, f"{NEW_VIEWS};{SCORES}")
 
 
 def _run(connection: Connection, script: str) -> None:
