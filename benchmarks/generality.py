@@ -31,7 +31,8 @@ def row(task, seeds, steps):
     curriculum = single_task(name, steps)
     env, arena = (Environment(curriculum.tasks[name]) for _ in range(2))
     arena.env.unwrapped.paid = float  # Policies are judged by the mean reward, without its noise.
-    low, high = (np.mean(evaluate_policy(p, arena, EPISODES)) for p in (RandomPolicy(0), Planner(arena.env.unwrapped)))
+    yardsticks = RandomPolicy(arena.signature, 0), Planner(arena.env.unwrapped)
+    low, high = (np.mean(evaluate_policy(policy, arena, EPISODES)) for policy in yardsticks)
     scores = []
     for seed in range(seeds):
         agent = ConceptAgent(ConceptAgent.Settings(), seed)

@@ -63,3 +63,9 @@ def random_action(mask: Bools, draw: float) -> int:
     """The allowed action that a uniform draw from [0, 1) picks, each being as likely as another."""
     allowed = mask.nonzero()[0]
     return int(allowed[int(draw * len(allowed))])
+
+
+def random_continuous(signature: Signature, rng: np.random.Generator) -> Floats:
+    """A continuous action, uniform within its bounds."""
+    low, high = np.array(signature.bounds).T
+    return low + (high - low) * rng.random(len(low))

@@ -6,7 +6,7 @@ from typing import Any
 from lifelong.agents import protocol
 from lifelong.core.errors import LifelongError
 from lifelong.graph import Explanation
-from lifelong.percepts import Percept, Transition
+from lifelong.percepts import Action, Percept, Transition
 from lifelong.tasks.codec import Codec, checked_reward
 
 
@@ -19,14 +19,18 @@ class Policy:
 
     def __init__(self, task: str, inner: protocol.Actor, codec: Codec) -> None:
         self.task, self.inner, self.codec = task, inner, codec
-        self._last: tuple[Percept, int] | None = None
+        self._last: tuple[Percept, Action] | None = None
 
     def predict(self, observation: Any, info: Mapping[str, Any] | None = None, *, mask: Any = None) -> Any:
         """The action to give the environment. `info` may hold its `action_mask` and `afterstates`."""
         percept = self._percept(observation, info, mask)
-        index = self.inner.act(percept)
-        self._last = percept, index
-        return self.codec.action(index)
+        action = self.inner.act(percept)
+        try:
+            given = self.codec.actions.given(action)
+        except ValueError as error:
+            raise LifelongError(f"Task {self.task!r}: the agent is at fault: {error}.") from error
+        self._last = percept, action
+        return given
 
     def observe(
         self,
@@ -41,18 +45,18 @@ class Policy:
         """Tell what followed the last prediction, as `env.step` returns it; and `action`, if another was taken."""
         if self._last is None:
             raise LifelongError("There is no prediction to observe the outcome of. Call `predict` first.")
-        before, index = self._last
+        before, chosen = self._last
         after = self._percept(observation, info, None, over=terminated or truncated)
         try:
-            index = index if action is None else self.codec.index(action)
+            taken = self.codec.actions.taken(self.codec.actions.given(chosen) if action is None else action)
             reward = checked_reward(reward)
         except (ValueError, TypeError) as error:
             raise LifelongError(f"Task {self.task!r}: {error}.") from error
         self._last = None
-        self.inner.observe(Transition(before, index, reward, after, bool(terminated), bool(truncated)))
+        self.inner.observe(Transition(before, taken, reward, after, bool(terminated), bool(truncated)))
 
     def explain(self, observation: Any, info: Mapping[str, Any] | None = None, *, mask: Any = None) -> Explanation:
-        """The action that `predict` takes here, with the Q-values and the concepts behind it."""
+        """The action that `predict` takes here, with the values and the concepts behind it."""
         if not isinstance(self.inner, protocol.Explainer):
             raise LifelongError("This agent has no concepts to explain itself with. `concept` and `dynamic` have.")
         return self.inner.explain(self._percept(observation, info, mask))

@@ -78,7 +78,7 @@ def test_one_environment_is_a_task_named_by_its_id(cli):
         ("train --curriculum thesys", "Did you mean 'thesis'?"),
         pytest.param("train --curriculum " + "x" * 300, "too long", id="long name"),
         ("train --env CartPol-v1 --steps 5", "Did you mean 'CartPole-v1'?"),
-        ("train --env Pendulum-v1 --steps 5", "--bins"),
+        ("train --env Pendulum-v1 --steps 5 --agent dynamic", "--bins"),
         ("train --env CartPole-v1 --steps many", "'many'"),
         ("train --env CartPole-v1 --steps -5", "steps = -5"),
         ("train --curriculum thesis --agent concpt", "Did you mean 'concept'?"),

@@ -20,6 +20,7 @@ from toy_envs import course
 
 from lifelong import Life, LifelongError
 from lifelong.store import Store
+from lifelong.tasks.actions import Choices
 from lifelong.tasks.codec import Codec, checked_reward
 from lifelong.tasks.environment import Environment
 from lifelong.tasks.masks import read_mask
@@ -74,7 +75,7 @@ def test_a_mask_in_doubt_is_refused(mask, sizes, message):
 
 def test_a_mask_may_be_part_of_the_observation():
     signature = Environment(Task("t", "CartPole-v1")).signature
-    codec = Codec(signature, {"keys": ["action_mask", "x"], "parts": [None, None]}, [0, 1], [2])
+    codec = Codec(signature, {"keys": ["action_mask", "x"], "parts": [None, None]}, Choices([0, 1], [2]))
     assert codec.percept({"action_mask": [0, 1], "x": [3, 4]}).mask.tolist() == [False, True]
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from lifelong import LifelongError
 from lifelong.percepts import Sensor, Signature
+from lifelong.tasks.actions import Choices
 from lifelong.tasks.codec import Codec
 from lifelong.tasks.environment import Environment
 from lifelong.tasks.spaces import action_names, action_values, layout_of, sensors_of
@@ -39,7 +40,7 @@ def stored_codec(observations, actions, bins=None):
     """A codec as it comes back from a store."""
     values, counts = action_values(actions, bins)
     signature = Signature(sensors_of(observations, "Toy"), action_names(values, "Toy"))
-    saved = Codec(signature, layout_of(observations), values, counts).to_json()
+    saved = Codec(signature, layout_of(observations), Choices(values, counts)).to_json()
     return Codec.from_json(signature, json.loads(json.dumps(saved)))
 
 
@@ -70,10 +71,10 @@ def test_each_choice_is_one_legal_action(space):
     space.seed(0)
     codec = stored_codec(spaces.Discrete(2), space)
     count = len(set(codec.signature.actions))
-    assert all(codec.action(index) in space for index in range(count))
-    assert [codec.index(codec.action(index)) for index in range(count)] == list(range(count))
+    assert all(codec.actions.given(index) in space for index in range(count))
+    assert [codec.actions.taken(codec.actions.given(index)) for index in range(count)] == list(range(count))
     sample = space.sample()
-    assert np.array_equal(codec.action(codec.index(sample)), sample)
+    assert np.array_equal(codec.actions.given(codec.actions.taken(sample)), sample)
 
 
 def test_default_names_come_from_dict_keys_or_the_environment():
@@ -94,14 +95,17 @@ def test_the_curriculums_names_go_before_the_environments():
 
 def test_bins_cut_a_box_of_actions_evenly():
     codec = Environment(Task("t", "Pendulum-v1", bins=5)).codec
-    assert [codec.action(index).tolist() for index in range(5)] == [[-2], [-1], [0], [1], [2]]
-    assert codec.action(0) in gym.make("Pendulum-v1").action_space
+    assert [codec.actions.given(index).tolist() for index in range(5)] == [[-2], [-1], [0], [1], [2]]
+    assert codec.actions.given(0) in gym.make("Pendulum-v1").action_space
 
 
 @pytest.mark.parametrize("mask", [[0, 1, 1, 0, 1], (np.int8([0, 1]), np.int8([1, 0, 1])), [0, 0, 0, 1, 0, 1]])
 def test_a_mask_may_be_given_by_dimension(mask):
     codec = stored_codec(spaces.Discrete(2), spaces.MultiDiscrete([2, 3]))
-    assert [codec.action(index).tolist() for index in codec.percept(0, mask).mask.nonzero()[0]] == [[1, 0], [1, 2]]
+    assert [codec.actions.given(index).tolist() for index in codec.percept(0, mask).mask.nonzero()[0]] == [
+        [1, 0],
+        [1, 2],
+    ]
 
 
 def test_arrays_that_the_environment_reuses_are_copied():
@@ -142,7 +146,6 @@ def test_an_environment_without_a_limit_is_truncated_at_1000_steps():
         (spaces_task(observations="text"), "is a Text"),
         (spaces_task(actions="nested"), "its actions are a Dict"),
         (Task("toy", "Pendulum-v1", bins=10**9), "1,000,000,000 actions"),
-        (Task("toy", "Pendulum-v1"), "continuous.*bins"),
         (Task("toy", "CartPole-v1", bins=3), "Remove `bins`"),
         (Task("toy", "CartPole-v1", sensors=["x"]), "lists 1 names, but the environment has 4 sensors"),
         (Task("toy", "CartPole-v1", actions=["go", "go"]), "2 of its actions are named 'go'"),

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 from pydantic import BaseModel, ConfigDict
 
 from lifelong.graph import Event, Explanation
-from lifelong.percepts import Percept, Signature, Transition
+from lifelong.percepts import Action, Percept, Signature, Transition
 from lifelong.snapshot import Snapshot
 
 
@@ -19,8 +19,8 @@ class Settings(BaseModel):
 class Actor(Protocol):
     """The greedy policy for one task. It never changes the agent, and is valid until the agent next learns."""
 
-    def act(self, percept: Percept) -> int:
-        """The index of an allowed action."""
+    def act(self, percept: Percept) -> Action:
+        """The index of an allowed action, or a continuous one."""
 
     def observe(self, transition: Transition) -> None:
         """Update the disposable belief about which world this is. It lasts across episodes."""
@@ -32,6 +32,9 @@ class Agent(Protocol):
     `label` is the task's name, or None when the life has no labels. A label never met counts as none.
     An agent that cannot work without labels sets `needs_labels = True` on its class. One that cannot change some
     settings once it has trained names them in `fixed_settings`, and sets `fixed_for_each_task` if tasks have their own.
+
+    One that sets `continuous_actions = True` is also given tasks whose signature is `continuous`. There it returns an
+    array of shape (actions,) within the bounds, and a transition holds that array as rounded to the Box's dtype.
     """
 
     Settings: ClassVar[type[Any]]
@@ -39,8 +42,8 @@ class Agent(Protocol):
     def begin_episode(self, signature: Signature, label: str | None, settings: Any) -> None:
         """Called before every training episode. `settings` are the stage's; without labels, the run's."""
 
-    def act(self, percept: Percept) -> int:
-        """The index of an allowed action, exploring."""
+    def act(self, percept: Percept) -> Action:
+        """The index of an allowed action, or a continuous one, exploring."""
 
     def learn(self, transition: Transition) -> None:
         """Called once after every `act`. An episode's last transition is terminated or truncated."""
@@ -106,4 +109,4 @@ class GraphAgent(Protocol):
 @runtime_checkable
 class Explainer(Protocol):
     def explain(self, percept: Percept) -> Explanation:
-        """The action that `act` takes here, with the Q-values and the concepts behind it."""
+        """The action that `act` takes here, with the values and the concepts behind it."""

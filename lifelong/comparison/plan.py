@@ -22,6 +22,7 @@ from lifelong.tasks.task import Curriculum, Task
 from lifelong.training.loading import agent_folder
 from lifelong.training.loop import check_seed
 from lifelong.training.plan import Plan, Request, make_plan
+from lifelong.training.task_records import check_agent_can_act
 
 MAX_SEEDS = 1_000
 TRAINER = "lifelong.training.trainer"
@@ -54,7 +55,8 @@ def plan_jobs(base: Request, agents: Sequence[str], seeds: range, step_factor: f
     if not entrants:
         raise LifelongError("There is no agent to compare. Name some, such as --agents concept,dqn.")
     settings = _share_out(base.settings, {agent for agent, _ in entrants.values()}, base.curriculum.folder)
-    opened = [(task, _spec(task)) for task in base.curriculum.tasks.values()]
+    envs = {name: _tried(task) for name, task in base.curriculum.tasks.items()}
+    opened = [(env.task, env.spec) for env in envs.values()]
     specs = [
         spec for task, spec in opened if task.env in registry and not task.env.startswith(("lifelong/", "MiniGrid-"))
     ]
@@ -65,6 +67,7 @@ def plan_jobs(base: Request, agents: Sequence[str], seeds: range, step_factor: f
         curriculum = _scaled(base.curriculum, factor * step_factor)
         request = replace(base, curriculum=curriculum, agent=agent, settings=settings[agent], full_curves=True)
         plan = make_plan(request, None)
+        check_agent_can_act(agent, plan.kind, {task: env.signature for task, env in envs.items()})
         source = sources.digest([*modules, AGENTS.get(agent, agent).partition(":")[0]], Parcel.of(request, specs))
         stem = f"{name.replace(':', '.')}-{_digest(curriculum, plan, source)}"
         for seed in seeds:
@@ -104,10 +107,10 @@ def _share_out(settings: Mapping[str, Any], agents: set[str], folder: str | None
     return shares
 
 
-def _spec(task: Task) -> EnvSpec:
+def _tried(task: Task) -> Environment:
     """Opens the environment, so that a typo is refused once and not by each job."""
     with Environment(task) as env:
-        return env.spec
+        return env
 
 
 def _modules(task: Task, spec: EnvSpec) -> Iterator[str]:

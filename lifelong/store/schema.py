@@ -39,6 +39,7 @@ tasks = Table(
     Column("score_low", REAL),
     Column("score_high", REAL),
     Column("score_source", TEXT),
+    Column("bounds", TEXT),
     _required("checksum", INTEGER),
 )
 runs = Table(
@@ -113,6 +114,7 @@ versions = Table(
     _required("importance", REAL),
     Column("best_action", TEXT),
     Column("best_value", REAL),
+    Column("value", REAL),
     Index("versions_by_concept", "concept"),
 )
 version_details = Table(
@@ -132,6 +134,7 @@ version_conditions = _version_list(
     Column("minus", TEXT),
 )
 version_q_values = _version_list("version_q_values", _required("action", TEXT), _required("value", REAL))
+version_actions = _version_list("version_actions", _required("action", TEXT), _required("value", REAL))
 version_edges = _version_list(
     "version_edges",
     _required("target", INTEGER),

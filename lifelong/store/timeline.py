@@ -57,7 +57,9 @@ def trained_tasks(connection: Connection) -> set[str]:
 
 def put_task(connection: Connection, record: TaskRecord, anew: bool) -> None:
     low, high = (None, None) if record.score_range is None else (float(end) + 0.0 for end in record.score_range)
-    row = sealed(record.name, *map(to_json, (record.definition, *record.signature[:2])), low, high, record.score_source)
+    sensors, actions, bounds = record.signature
+    fields = record.name, *map(to_json, (record.definition, sensors, actions)), low, high, record.score_source
+    row = sealed(*fields, to_json(bounds)) if bounds else (*fields, None, sealed(*fields)[-1])
     old = execute(connection, "SELECT definition FROM tasks WHERE name = :name", name=record.name).scalar()
     if old is None:
         insert(connection, schema.tasks, [row])
@@ -189,8 +191,11 @@ def _point_at(connection: Connection, key: int, run: int | None) -> None:
 
 
 def _task(row: Any) -> TaskRecord:
-    name, definition, sensors, actions, low, high, source = unsealed(row, f"the task {row.name!r}")
-    signature = Signature(tuple(map(Sensor._make, from_json(sensors))), tuple(from_json(actions)))
+    """Bounds are part of the checksum only where there are any."""
+    checked = (*row[:-2], row.checksum) if row.bounds is None else row
+    name, definition, sensors, actions, low, high, source, *_ = unsealed(checked, f"the task {row.name!r}")
+    bounds = tuple(map(tuple, from_json(row.bounds or "[]")))
+    signature = Signature(tuple(map(Sensor._make, from_json(sensors))), tuple(from_json(actions)), bounds)
     return TaskRecord(name, from_json(definition), signature, None if low is None else (low, high), source)
 
 

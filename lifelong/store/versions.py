@@ -93,19 +93,25 @@ def _without_garbage_collection() -> Iterator[None]:
 @_without_garbage_collection()
 def read(connection: Connection, wanted: list[int]) -> list[Concept]:
     """These versions, in this order, each checked against its checksum."""
-    contexts, conditions, q_values, edges = (
+    contexts, conditions, q_values, actions, edges = (
         _lists(connection, table, wanted)
-        for table in (schema.version_contexts, schema.version_conditions, schema.version_q_values, schema.version_edges)
+        for table in (
+            schema.version_contexts,
+            schema.version_conditions,
+            schema.version_q_values,
+            schema.version_actions,
+            schema.version_edges,
+        )
     )
     rows = execute(
         connection,
-        """SELECT v.id, v.concept, v.kind, v.importance, d.detail, v.checksum
+        """SELECT v.id, v.concept, v.kind, v.importance, v.value, d.detail, v.checksum
         FROM json_each(:wanted) w CROSS JOIN versions v ON v.id = w.value
         CROSS JOIN version_details d ON d.version = v.id ORDER BY w.key""",
         wanted=wanted,
     )
     concepts = []
-    for version, key, kind, importance, detail, digest in rows:
+    for version, key, kind, importance, value, detail, digest in rows:
         concept = Concept(
             key,
             kind,
@@ -115,6 +121,8 @@ def read(connection: Connection, wanted: list[int]) -> list[Concept]:
             importance,
             tuple(map(Edge._make, edges[version])),
             from_json(detail),
+            dict(actions[version]) or None,
+            value,
         )
         if not _intact(concept, detail, digest):
             raise Damage(f"concept {key} fails its checksum")
@@ -133,6 +141,11 @@ def _checksum(concept: Concept, detail: str) -> int:
     for target, kind, weight, action in concept.edges:
         words += kind, "-" if action is None else f"+{action}"
         numbers += target, weight
+    for action, value in (concept.action or {}).items():
+        words.append(f"={action}")
+        numbers.append(value)
+    if concept.value is not None:
+        numbers.append(concept.value)
     # Adding zero drops the sign of -0.0, as SQLite does.
     return checksum("\0".join(words), array("d", [number + 0.0 for number in numbers]).tobytes())
 
@@ -158,8 +171,19 @@ def _retire(connection: Connection, checkpoint: int, gone: list[Held]) -> None:
 def _add(connection: Connection, added: list[tuple[Held, Concept, str]]) -> None:
     rows = []
     for held, concept, _ in added:
-        best = max(concept.q.items(), key=lambda item: item[1], default=(None, None))
-        rows.append((held.version, concept.id, held.added_by, held.checksum, concept.kind, concept.importance, *best))
+        best = max(concept.q.items(), key=lambda item: item[1], default=(None, concept.value))
+        rows.append(
+            (
+                held.version,
+                concept.id,
+                held.added_by,
+                held.checksum,
+                concept.kind,
+                concept.importance,
+                *best,
+                concept.value,
+            )
+        )
     insert(connection, schema.versions, rows)
     insert(connection, schema.current_versions, [(held.version, concept.id) for held, concept, _ in added])
     insert(connection, schema.version_details, [(held.version, detail) for held, _, detail in added])
@@ -171,6 +195,7 @@ def _add(connection: Connection, added: list[tuple[Held, Concept, str]]) -> None
     add_lists(schema.version_contexts, (zip(concept.contexts) for _, concept, _ in added))
     add_lists(schema.version_conditions, (concept.conditions for _, concept, _ in added))
     add_lists(schema.version_q_values, (concept.q.items() for _, concept, _ in added))
+    add_lists(schema.version_actions, ((concept.action or {}).items() for _, concept, _ in added))
     add_lists(schema.version_edges, (concept.edges for _, concept, _ in added))
 
 

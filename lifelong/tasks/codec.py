@@ -1,13 +1,13 @@
-"""Turns what an environment says into percepts, and choices into its actions, without needing the environment."""
+"""Turns what an environment says into percepts, and actions into its own terms, without needing the environment."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from math import hypot, isfinite
 from typing import Any
 
 import numpy as np
 
 from lifelong.percepts import Floats, Percept, Signature
-from lifelong.tasks.masks import read_mask
+from lifelong.tasks.actions import Choices, Ranges, actions_from_json
 
 MAX_MAGNITUDE = 1e100
 MASK_KEY = "action_mask"
@@ -16,13 +16,11 @@ MASK_KEY = "action_mask"
 class Codec:
     """One task's translation. Its methods raise ValueError, TypeError or LookupError for what does not fit.
 
-    `layout` says how observations nest (see `spaces.layout_of`), `values` holds each action as the environment takes
-    it, and `sizes` the number of choices along each dimension of the action space.
+    `layout` says how observations nest (see `spaces.layout_of`).
     """
 
-    def __init__(self, signature: Signature, layout: Any, values: Sequence[Any], sizes: Sequence[int]) -> None:
-        self.signature = signature
-        self._layout, self._values, self._sizes = layout, list(values), list(sizes)
+    def __init__(self, signature: Signature, layout: Any, actions: Choices | Ranges) -> None:
+        self.signature, self._layout, self.actions = signature, layout, actions
         self._flatten = _flattener(layout)
         self._width = len(signature.sensors)
         self._categorical = [
@@ -30,46 +28,27 @@ class Codec:
             for index, sensor in enumerate(signature.sensors)
             if sensor.categories
         ]
-        self._everything = np.ones(len(values), bool)
+        self._everything = np.ones(len(signature.actions), bool)
         self._holds_mask = isinstance(layout, dict) and MASK_KEY in layout["keys"]
-        self._scalar = isinstance(values[0], int)
 
     def to_json(self) -> dict[str, Any]:
         """All but the signature, as JSON values."""
-        values = np.array(self._values)
-        return {"layout": self._layout, "values": values.tolist(), "dtype": values.dtype.name, "sizes": self._sizes}
+        return {"layout": self._layout, **self.actions.to_json()}
 
     @classmethod
     def from_json(cls, signature: Signature, saved: Mapping[str, Any]) -> "Codec":
-        values = np.array(saved["values"], saved["dtype"])
-        scalar = values.ndim == 1 and values.dtype.kind == "i"
-        return cls(signature, saved["layout"], values.tolist() if scalar else list(values), saved["sizes"])
+        return cls(signature, saved["layout"], actions_from_json(signature, saved))
 
     def percept(self, observation: Any, mask: Any = None, afterstates: Any = None, over: bool = False) -> Percept:
         """A percept that shares no array with the environment. Only an episode that is `over` may allow no action."""
         if mask is None and self._holds_mask and isinstance(observation, dict):
             mask = observation.get(MASK_KEY)
-        allowed = self._everything if mask is None else read_mask(mask, self._sizes)
+        allowed = self._everything if mask is None else self.actions.allowed(mask)
         if mask is not None and not over and not np.count_nonzero(allowed):
             raise ValueError("the mask allows no action, though the episode is not over")
-        if afterstates is None:
+        if afterstates is None or self.signature.continuous:
             return Percept(self.read(observation), allowed)
         return Percept(self.read(observation), allowed, self._afterstates(afterstates))
-
-    def action(self, index: int) -> Any:
-        """What the environment is given for this choice."""
-        return self._values[index] if self._scalar else np.array(self._values[index])
-
-    def index(self, action: Any) -> int:
-        """The choice that `action` stands for."""
-        index = int(action) - self._values[0] if self._scalar else self._nearest(action)
-        if not 0 <= index < len(self._values):
-            raise ValueError(f"{action} is none of the task's actions")
-        return index
-
-    def _nearest(self, action: Any) -> int:
-        table = np.reshape(self._values, (len(self._values), -1))
-        return int(np.abs(table - np.ravel(action)).sum(axis=1).argmin())
 
     def read(self, observation: Any) -> Floats:
         """The sensors' values in an observation, which may also be flat, or a dict by sensor name."""
@@ -99,10 +78,10 @@ class Codec:
                 raise ValueError(_extreme(f"sensor {sensor.name!r}", value))
 
     def _afterstates(self, afterstates: Any) -> Floats:
-        if len(afterstates) != len(self._values):
-            raise ValueError(f"there are {len(afterstates)} afterstates, but the task has {len(self._values)} actions")
+        if len(afterstates) != (count := len(self._everything)):
+            raise ValueError(f"there are {len(afterstates)} afterstates, but the task has {count} actions")
         rows = afterstates if self._layout is None else [self._flatten(row) for row in afterstates]
-        table = np.array(rows, np.float64, order="C").reshape(len(self._values), -1)
+        table = np.array(rows, np.float64, order="C").reshape(count, -1)
         if table.shape[1] != self._width:
             raise ValueError(f"an afterstate has {table.shape[1]} values, but the task has {self._width} sensors")
         if not isfinite(table.sum()):

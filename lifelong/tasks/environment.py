@@ -4,17 +4,19 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Self
 
 import gymnasium as gym
 
 from lifelong.core.errors import LifelongError
 from lifelong.core.plugins import FAULTS, describe
-from lifelong.percepts import Percept, Signature, Transition
+from lifelong.percepts import Action, Percept, Signature, Transition
+from lifelong.tasks.actions import Choices, Ranges
 from lifelong.tasks.codec import MASK_KEY, Codec, checked_reward
 from lifelong.tasks.generators import borrow_globals, draw_from_globals, seed_globals
 from lifelong.tasks.making import StepLimit, is_built_in, make_bare, spec_of, wrap
-from lifelong.tasks.spaces import action_names, action_values, layout_of, sensors_of
+from lifelong.tasks.spaces import action_bounds, action_names, action_values, layout_of, number_names, sensors_of
 from lifelong.tasks.task import Task
 
 DEFAULT_STEP_LIMIT = 1_000
@@ -54,6 +56,7 @@ class Environment:
             self._make()
             self.codec = _codec(task, self.env, task.prefix or self.spec.name)
         self.signature = self.codec.signature
+        self._continuous = self.signature.continuous
 
     @property
     def was_cut(self) -> bool:
@@ -113,15 +116,23 @@ class Environment:
                 draw_from_globals(space)
         seed_globals(seed)
 
-    def step(self, before: Percept, action: int, last: bool = False) -> Transition:
-        """Take the action with this index. `last` truncates the episode here."""
+    def step(self, before: Percept, action: Action, last: bool = False) -> Transition:
+        """Take an agent's action; the transition has it as the environment got it. `last` truncates the episode."""
         if self.pulse:
             self.pulse()
         self.steps += 1
-        if not (0 <= action < len(before.mask) and before.mask[action]):
+        if self._continuous:
+            try:
+                given = self.codec.actions.given(action)
+            except ValueError as error:
+                raise self._failure(f"the agent is at fault: {error}") from error
+            action = given.astype(float).ravel()
+        elif 0 <= action < len(before.mask) and before.mask[action]:
+            given = self.codec.actions.given(action)
+        else:
             raise self._failure(f"the agent chose action {action}, which is not allowed")
         try:
-            observation, reward, terminated, truncated, info = self.env.step(self.codec.action(action))
+            observation, reward, terminated, truncated, info = self.env.step(given)
         except FAULTS as error:
             if "(expected 5, got 4)" in str(error):
                 five = "observation, reward, terminated, truncated and info"
@@ -172,12 +183,20 @@ class Environment:
 
 
 def _codec(task: Task, env: gym.Env, prefix: str) -> Codec:
-    sensors = sensors_of(env.observation_space, prefix)
-    values, sizes = action_values(env.action_space, task.bins)
+    sensors, layout, space = (
+        sensors_of(env.observation_space, prefix),
+        layout_of(env.observation_space),
+        env.action_space,
+    )
     names = _names("sensors", task.sensors, getattr(env.unwrapped, "sensor_names", ()), [s.name for s in sensors])
-    actions = _names("actions", task.actions, getattr(env.unwrapped, "action_names", ()), action_names(values, prefix))
     sensors = tuple(sensor._replace(name=name) for sensor, name in zip(sensors, names, strict=True))
-    return Codec(Signature(sensors, actions), layout_of(env.observation_space), values, sizes)
+    named = partial(_names, "actions", task.actions, getattr(env.unwrapped, "action_names", ()))
+    if isinstance(space, gym.spaces.Box) and task.bins is None:
+        bounds = action_bounds(space)
+        signature = Signature(sensors, named(number_names(len(bounds), prefix)), bounds)
+        return Codec(signature, layout, Ranges(signature, space.shape, space.dtype))
+    values, sizes = action_values(space, task.bins)
+    return Codec(Signature(sensors, named(action_names(values, prefix))), layout, Choices(values, sizes))
 
 
 def _names(kind: str, given: list[str] | None, own: Sequence[str], default: Sequence[str]) -> tuple[str, ...]:

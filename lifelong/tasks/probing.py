@@ -6,9 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
 from lifelong.core.errors import LifelongError
+from lifelong.percepts import random_continuous
 from lifelong.tasks.environment import Environment, TaskFailure
 from lifelong.tasks.making import is_built_in, layers, spec_of
 from lifelong.tasks.task import PYTHON_OBJECT, Task
@@ -93,13 +95,16 @@ def _log_steps(layer: Any) -> list[str]:
 def _trace(
     env: Environment, seed: int = 0, steps: int = _STEPS, after_reset: Callable[[], None] | None = None
 ) -> Trace:
-    percept = env.reset(seed)
+    percept, rng = env.reset(seed), np.random.default_rng(0)
     trace = [(percept.obs.tobytes(), 0.0)]
     if after_reset:
         after_reset()
     for step in range(steps):
         allowed = percept.mask.nonzero()[0]
-        transition = env.step(percept, int(allowed[step % len(allowed)]))
+        action = (
+            random_continuous(env.signature, rng) if env.signature.continuous else int(allowed[step % len(allowed)])
+        )
+        transition = env.step(percept, action)
         percept = transition.after
         trace.append((percept.obs.tobytes(), transition.reward))
         if transition.terminated or transition.truncated:

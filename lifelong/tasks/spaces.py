@@ -1,4 +1,4 @@
-"""Maps Gymnasium's observation spaces to named sensors, and its action spaces to named choices."""
+"""Maps Gymnasium's observation spaces to named sensors, and its action spaces to named choices or numbers."""
 
 import itertools
 import math
@@ -15,6 +15,8 @@ from lifelong.percepts import Sensor
 MAX_SENSORS = 2_048
 MAX_CATEGORIES = 100_000
 MAX_ACTIONS = 1_024
+MAX_ACTION_NUMBERS = 64
+MAX_BOUND = 1e12
 
 
 def sensors_of(space: spaces.Space, prefix: str) -> tuple[Sensor, ...]:
@@ -76,14 +78,34 @@ def layout_of(space: spaces.Space) -> Any:
     return None
 
 
+def action_bounds(space: spaces.Box) -> tuple[tuple[float, float], ...]:
+    """The least and the greatest value of each number in a continuous action."""
+    if not 0 < space.low.size <= MAX_ACTION_NUMBERS:
+        raise LifelongError(
+            f"its actions consist of {space.low.size:,} numbers, and the limit is 1 to {MAX_ACTION_NUMBERS}. "
+            "Give the task a wrapper that fills in the others."
+        )
+    advice = "Give the Box the least and the greatest values that are worth trying."
+    if not space.is_bounded():
+        raise LifelongError(f"its actions are unbounded. {advice}")
+    low, high = (end.ravel().astype(np.float64).tolist() for end in (space.low, space.high))
+    widest = max(*low, *high, key=abs)
+    if abs(widest) > MAX_BOUND or _is_extreme(widest, space.low.dtype):
+        raise LifelongError(f"its actions reach {widest:g}, which is as good as unbounded. {advice}")
+    return tuple(zip(low, high, strict=True))
+
+
+def _is_extreme(bound: float, dtype: np.dtype[Any]) -> bool:
+    """The ends of a type stand for no bound, except in the small integers, whose whole range is often meant."""
+    if dtype.kind == "f":
+        return abs(bound) >= float(np.finfo(dtype).max)
+    return dtype.itemsize > 2 and abs(bound) >= np.iinfo(dtype).max
+
+
 def action_values(space: spaces.Space, bins: int | None) -> tuple[list[Any], list[int]]:
     """Every action as the environment takes it, and the number of choices along each dimension."""
     if isinstance(space, spaces.Box):
-        if bins is None:
-            raise LifelongError(
-                "its actions are continuous. Give the task `bins = N` in a curriculum (or --bins N with --env) "
-                "to choose among N evenly spaced values."
-            )
+        assert bins is not None
         if not space.is_bounded():
             raise LifelongError("its actions are unbounded, so they cannot be cut into bins. Give the Box bounds.")
         sizes = [bins] * space.low.size
@@ -93,7 +115,7 @@ def action_values(space: spaces.Space, bins: int | None) -> tuple[list[Any], lis
         sizes = [count for count, _ in _categories(space)]
     else:
         raise LifelongError(
-            f"its actions are a {type(space).__name__}. Use Discrete, MultiDiscrete, MultiBinary, or a Box with `bins`."
+            f"its actions are a {type(space).__name__}. Use Discrete, MultiDiscrete, MultiBinary or Box."
         )
     if (count := math.prod(sizes[:64])) > MAX_ACTIONS or (count := math.prod(sizes)) > MAX_ACTIONS:
         raise LifelongError(
@@ -114,3 +136,8 @@ def action_values(space: spaces.Space, bins: int | None) -> tuple[list[Any], lis
 def action_names(values: Sequence[Any], prefix: str) -> tuple[str, ...]:
     """Default names, such as `CartPole:1` or `Pendulum:-2`: the prefix and what the environment is given."""
     return tuple(f"{prefix}:{','.join(f'{number:.7g}' for number in np.ravel(value))}" for value in values)
+
+
+def number_names(count: int, prefix: str) -> tuple[str, ...]:
+    """Default names for the numbers of a continuous action, such as `Hopper:action[2]`."""
+    return tuple(f"{prefix}:action[{index}]" for index in range(count))

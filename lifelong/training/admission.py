@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from lifelong.percepts import Signature
 from lifelong.store.records import TaskRecord
 from lifelong.tasks.environment import Environment
 from lifelong.tasks.making import family_of
@@ -12,7 +13,14 @@ from lifelong.training.allowance import for_chance, is_by_default
 from lifelong.training.loop import USUAL_EFFORT
 from lifelong.training.meter import Meter
 from lifelong.training.survey import surveyed
-from lifelong.training.task_records import check_same, check_shared_sensors, described, difference, family_prefixes
+from lifelong.training.task_records import (
+    check_same,
+    check_shared_actions,
+    check_shared_sensors,
+    described,
+    difference,
+    family_prefixes,
+)
 
 Records = dict[str, TaskRecord]
 
@@ -43,10 +51,15 @@ class Admission:
         for name, prefix in family_prefixes([self.records[name] for name in self.new], elders).items():
             if prefix != self.records[name].definition["prefix"]:
                 self.records[name] = _opened(replace(self._tasks[name], prefix=prefix))
-        check_shared_sensors(({name: known[name] for name in fixed} | self.records).values())
+        together = ({name: known[name] for name in fixed} | self.records).values()
+        check_shared_sensors(together)
+        check_shared_actions(together)
 
     def task(self, name: str) -> Task:
         return described(self.records[name], self._tasks[name].maker)
+
+    def signatures(self) -> dict[str, Signature]:
+        return {name: record.signature for name, record in self.records.items()}
 
     def survey(self, meter: Meter, checkpoint: int) -> None:
         """Play the new tasks, and give all the scales that the curriculum states, as of `checkpoint`."""

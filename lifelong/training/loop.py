@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
 from time import perf_counter
@@ -44,8 +44,9 @@ class OpenEpisode:
 
     start: Percept
     percept: Percept
+    actions: "array[Any]"
+    """Indices, or the numbers of continuous actions in one row."""
     total: float = 0.0
-    actions: "array[int]" = field(default_factory=lambda: array("H"))
 
 
 class Position(NamedTuple):
@@ -96,7 +97,7 @@ def train_stage(
     """
     steps, episodes, _, episode = start or Position()
     max_steps, max_episodes = stage.steps or math.inf, stage.episodes or math.inf
-    act, learn, step = agent.act, agent.learn, env.step
+    act, learn, step, continuous = agent.act, agent.learn, env.step, env.signature.continuous
     env.steps, env.activity = steps, f"stage {number}"
     if episode is not None:
         assert isinstance(agent, Resumable)
@@ -105,11 +106,11 @@ def train_stage(
         if episode is None:
             agent.begin_episode(env.signature, label, settings)
             percept = env.reset(training_seed(seed, number, episodes))
-            episode = OpenEpisode(percept, percept)
+            episode = OpenEpisode(percept, percept, array("d" if continuous else "H"))
         percept, total, note, due = (
             episode.percept,
             episode.total,
-            episode.actions.append,
+            episode.actions.extend if continuous else episode.actions.append,
             perf_counter() + pause_seconds,
         )
         while True:

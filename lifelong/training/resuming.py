@@ -17,7 +17,7 @@ ACTIONS = "trainer/actions"
 
 def with_episode(snapshot: Snapshot, episode: OpenEpisode) -> tuple[Snapshot, Json]:
     """The agent's snapshot with the actions, and what tells whether a replay has come to the same place."""
-    arrays = snapshot.arrays | {ACTIONS: np.array(episode.actions, np.uint16)}
+    arrays = snapshot.arrays | {ACTIONS: np.array(episode.actions)}
     return replace(snapshot, arrays=arrays), {
         "start": _digest(episode.start),
         "place": _digest(episode.percept, episode.total),
@@ -26,19 +26,21 @@ def with_episode(snapshot: Snapshot, episode: OpenEpisode) -> tuple[Snapshot, Js
 
 def replayed(env: Environment, seed: int, snapshot: Snapshot, saved: Json) -> OpenEpisode | None:
     """None if the environment does not repeat itself."""
-    actions = array("H", snapshot.arrays[ACTIONS].tolist())
+    actions, signature = snapshot.arrays[ACTIONS], env.signature
     start = percept = env.reset(seed)
     total = 0.0
     if _digest(start) != saved["start"]:
         return None
-    for action in actions:
-        if not percept.mask[action]:
+    for action in actions.reshape(-1, len(signature.actions)) if signature.continuous else actions.tolist():
+        if not (signature.continuous or percept.mask[action]):
             return None
         transition = env.step(percept, action)
         percept, total = transition.after, total + transition.reward
         if transition.terminated or transition.truncated:
             return None
-    return OpenEpisode(start, percept, total, actions) if _digest(percept, total) == saved["place"] else None
+    if _digest(percept, total) != saved["place"]:
+        return None
+    return OpenEpisode(start, percept, array(actions.dtype.char, actions.tolist()), total)
 
 
 def _digest(percept: Percept, total: float = 0.0) -> str:

@@ -58,7 +58,11 @@ def rules_after_run(
         share = min(budget * steps[name] // steps.total(), _MOST_AFTER_RUN)
         if not steps[name] and name in earlier and is_same(then[name], now[name]):
             found.append(_with_living_concepts(earlier[name], store))
-        elif steps[name] and share >= _FEWEST_EPISODES * evaluator.tasks[name].random_steps:
+        elif (
+            steps[name]
+            and not record.signature.continuous
+            and share >= _FEWEST_EPISODES * evaluator.tasks[name].random_steps
+        ):
             try:
                 with evaluator.meter.open(evaluator.tasks[name], "rules") as env:
                     found.append(

@@ -11,7 +11,7 @@ from lifelong.training.loading import load_agent
 from lifelong.training.loop import Effort, check_seed
 from lifelong.training.meter import Meter
 from lifelong.training.progress import Listener
-from lifelong.training.task_records import Makers
+from lifelong.training.task_records import Makers, check_agent_can_act
 
 
 def score(
@@ -37,6 +37,7 @@ def score(
     evaluator = Evaluator(life if seed is None else life._replace(seed=seed), Meter(listen))
     if isinstance(what, Curriculum):
         admission = Admission(what, known, {stage.task for stage in store.stages()})
+        check_agent_can_act(life.agent, agent, admission.signatures())
         admission.survey(evaluator.meter, 0)
         admission.set_efforts(None)
         evaluator.add(admission)

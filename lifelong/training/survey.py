@@ -5,7 +5,7 @@ from functools import partial
 from statistics import fmean
 
 from lifelong.agents.random import RandomPolicy
-from lifelong.percepts import Transition
+from lifelong.percepts import Signature, Transition
 from lifelong.store.records import TaskRecord
 from lifelong.tasks.environment import DEFAULT_STEP_LIMIT, Environment
 from lifelong.tasks.making import spec_of
@@ -55,14 +55,14 @@ def surveyed(record: TaskRecord, task: Task, training_steps: int, chance_steps: 
 
 def _play(env: Environment, steps: int) -> list[list[float]]:
     """Each episode's rewards."""
-    policy = _Noting(0)
+    policy = _Noting(env.signature, 0)
     play_within(Effort(steps, 1, _MOST_EPISODES), policy, env, 0)
     return policy.rewards[:-1]
 
 
 class _Noting(RandomPolicy):
-    def __init__(self, seed: int) -> None:
-        super().__init__(seed)
+    def __init__(self, signature: Signature, seed: int) -> None:
+        super().__init__(signature, seed)
         self.rewards: list[list[float]] = [[]]
 
     def observe(self, transition: Transition) -> None:

@@ -42,6 +42,9 @@ def difference(task: Task, signature: Signature, record: TaskRecord) -> str | No
     for key in IDENTITY:
         if (now := getattr(task, key)) != (then := record.definition[key]):
             return f"{key} = {now!r:.80} here, but {then!r:.80} in the store"
+    for name, now, then in zip(signature.actions, signature.bounds, record.signature.bounds, strict=False):
+        if now != then:
+            return f"action {name!r} ranges over {list(now)} here, but {list(then)} in the store"
     if signature != record.signature:
         return "its environment now has other sensors or actions than it had"
     return None
@@ -94,3 +97,27 @@ def check_shared_sensors(records: Iterable[TaskRecord]) -> None:
                     f"Sensor {sensor.name!r} is categorical in task {one!r} but numeric in {other!r}. "
                     "Give one of them other names with `sensors`."
                 )
+
+
+def check_shared_actions(records: Iterable[TaskRecord]) -> None:
+    """Tasks that share an action's name must agree on whether it is a choice or a number."""
+    first: dict[str, TaskRecord] = {}
+    for record in records:
+        for action in record.signature.actions:
+            if (earlier := first.setdefault(action, record)).signature.continuous != record.signature.continuous:
+                one, other = (earlier, record) if earlier.signature.continuous else (record, earlier)
+                raise LifelongError(
+                    f"Action {action!r} is continuous in task {one.name!r} but a choice in {other.name!r}. "
+                    "Give one of them other names with `actions`."
+                )
+
+
+def check_agent_can_act(agent: str, kind: Any, signatures: Mapping[str, Signature]) -> None:
+    """`kind` is the agent or its class, and `signatures` are by task."""
+    for task, signature in signatures.items():
+        if signature.continuous and not getattr(kind, "continuous_actions", False):
+            raise LifelongError(
+                f"Task {task!r} has continuous actions, and agent {agent!r} can only choose among discrete ones: it "
+                "needs `bins`. Give the task `bins = N` in a curriculum (or --bins N with --env) for N evenly spaced "
+                "values of each number."
+            )

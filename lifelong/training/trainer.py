@@ -18,7 +18,7 @@ from lifelong.training.progress import Listener
 from lifelong.training.references import train_references
 from lifelong.training.runs import RunOpening
 from lifelong.training.stages import StageTrainer
-from lifelong.training.task_records import Makers
+from lifelong.training.task_records import Makers, check_agent_can_act
 
 
 def train(path: Path, request: Request, listen: Listener, makers: Makers | None = None) -> dict[str, Any]:
@@ -35,6 +35,7 @@ def train(path: Path, request: Request, listen: Listener, makers: Makers | None 
         for task in request.curriculum.tasks.values():
             trust.grant(task.imports(), task.folder)
         plan = make_plan(request, writer)  # After the tasks, whose faults should not wait for torch to load.
+        check_agent_can_act(plan.life.agent, plan.kind, admission.signatures())
         for notice in plan.notices:
             listen(notice)
         meter = Meter(listen)

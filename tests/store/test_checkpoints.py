@@ -33,6 +33,8 @@ concepts = st.builds(
     numbers,
     tuples(st.builds(Edge, ids, st.just("inherits"), numbers, st.none() | names)),
     st.dictionaries(names, st.lists(numbers, max_size=2), max_size=2),
+    st.none() | st.dictionaries(names, numbers, min_size=1, max_size=3),
+    st.none() | numbers,
 )
 dtypes = arrays.boolean_dtypes() | arrays.integer_dtypes() | arrays.floating_dtypes()
 snapshots = st.builds(
