@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = str(BIN / ("python.exe" if os.name == "nt" else "python"))
-TEST_EXTRAS = "[dev,cluster,minigrid]"
+TEST_EXTRAS = "[dev,cluster,minigrid,peers]"
 
 # On Linux a plain `pip install torch` brings gigabytes of CUDA, which nothing here uses.
 # A CPU wheel that pip can find locally comes first, then PyTorch's own index. Dependencies come with the package.

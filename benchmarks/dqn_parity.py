@@ -13,6 +13,7 @@ import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
 from benchmarks import zoo
+from benchmarks.recipes import RECIPES
 from lifelong.agents.dqn import DQN
 from lifelong.percepts import Percept
 from lifelong.tasks.curriculum import single_task
@@ -76,9 +77,9 @@ def ours(env_id: str, steps: int, seed: int) -> Run:
 
 
 def peer(env_id: str, steps: int, seed: int) -> Run:
-    model = zoo.build("dqn", env_id, seed)
+    model = zoo.build("dqn", RECIPES["dqn"][env_id], env_id, seed)
     tester = Tester(env_id, steps, lambda: lambda obs: zoo.greedy(model, obs))
-    model.learn(zoo.RECIPES["dqn"][env_id].steps, tester)
+    model.learn(RECIPES["dqn"][env_id].steps, tester)
     return Run(tester.returns, tester.seconds)
 
 
@@ -91,13 +92,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--steps", type=int, help="stop early; the schedules stay the Zoo's")
-    parser.add_argument("--env", action="append", choices=zoo.RECIPES["dqn"], help="default: CartPole and Acrobot")
+    parser.add_argument("--env", action="append", choices=RECIPES["dqn"], help="default: CartPole and Acrobot")
     options = parser.parse_args()
     DQN.warm_up(lambda: None)
     print("| Task | Steps | DQN | Mean of the tests | Best test | Last test | Steps a CPU second |")
     print("|---|---|---|---|---|---|---|")
     for env_id in options.env or ["CartPole-v1", "Acrobot-v1"]:
-        budget = zoo.RECIPES["dqn"][env_id].steps
+        budget = RECIPES["dqn"][env_id].steps
         steps = min(options.steps or budget, budget) // TESTS * TESTS
         pairs = [(ours(env_id, steps, seed), peer(env_id, steps, seed)) for seed in range(options.seeds)]
         for name, runs in zip(("lifelong", "Stable-Baselines3"), zip(*pairs, strict=True), strict=True):

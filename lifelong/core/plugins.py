@@ -9,7 +9,15 @@ from typing import Any
 
 from lifelong.core.errors import LifelongError, unknown
 
-EXTRAS = {"minigrid": "minigrid", "Box2D": "box2d"}
+EXTRAS = {
+    "minigrid": "minigrid",
+    "Box2D": "box2d",
+    "mujoco": "mujoco",
+    "imageio": "mujoco",
+    "stable_baselines3": "peers",
+    "sb3_contrib": "peers",
+    "bsuite": "bsuite",
+}
 FAULTS = (Exception, SystemExit)
 """How users' code can fail. A call of `sys.exit()` in it must not pass for success."""
 
