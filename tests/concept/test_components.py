@@ -41,6 +41,18 @@ def buffer(*steps):
     return replay
 
 
+def test_states_are_numbered_alike_however_the_rows_come():
+    steps = [(0, 0, 0, 1), (1, 1, 0, 7, True), (-0.0, 0, 0, 2, False, True), (1, 0, 0, 0)]
+    replay, stepwise, at_once = buffer(), TabularModel(2), TabularModel(2)
+    for number, each in enumerate(steps):
+        replay.add(number, step(*each))
+        stepwise.catch_up(replay.columns, replay.size)
+    at_once.catch_up(replay.columns, replay.size)
+    for model in (stepwise, at_once):
+        assert (model.states, model.rows) == ([0, 1, -1, 0, 2, 1, 0], [0, 1, 4])
+        assert model.counts.tries[:3].tolist() == [[2, 0], [1, 1], [0, 0]]
+
+
 def test_an_action_gap_is_to_the_best_allowed_action():
     assert action_gaps(np.array([[5.0, 1, 2], [5, 1, 2]]), SOME, np.array([1, 1])).tolist() == [4, 1]
 

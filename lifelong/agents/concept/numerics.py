@@ -32,6 +32,12 @@ def key_of(obs: Floats) -> bytes:
     return (obs + 0.0).tobytes()  # Adding 0 turns −0 into 0.
 
 
+def keys_of(obs: Floats) -> list[bytes]:
+    """`key_of` each row."""
+    keys: list[bytes] = np.add(obs, 0.0, order="C").view(f"V{obs.itemsize * obs.shape[1]}").ravel().tolist()
+    return keys
+
+
 def with_room(array: NDArray[Any], rows: int, fill: float = 0) -> NDArray[Any]:
     """A copy with more rows."""
     larger = np.full((rows, *array.shape[1:]), fill, array.dtype)

@@ -20,7 +20,9 @@ def since(step: int) -> Ints:
 
 
 def from_steps(steps: Ints) -> Ints:
-    return np.setxor1d(steps, steps + 1)
+    steps = np.sort(steps, kind="stable")  # They mostly come in order, which this sort is quick to see.
+    gaps = np.flatnonzero(np.diff(steps) > 1)
+    return np.sort(np.concatenate([steps[:1], steps[gaps] + 1, steps[gaps + 1], steps[-1:] + 1]))
 
 
 def during(steps: Ints, spans: Ints) -> Bools:

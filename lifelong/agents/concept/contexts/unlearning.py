@@ -10,7 +10,7 @@ from lifelong.agents.concept.contexts.context import LearningContext
 from lifelong.agents.concept.contexts.inheritance import by_knowledge
 from lifelong.agents.concept.contexts.needs import needed, smooth_at
 from lifelong.agents.concept.contexts.recognition import Steps
-from lifelong.agents.concept.numerics import key_of, sample_of
+from lifelong.agents.concept.numerics import keys_of, sample_of
 from lifelong.agents.concept.replay import ReplayBuffer
 from lifelong.agents.parts.ledger import Ledger
 from lifelong.percepts import Floats, Ints, Transition
@@ -81,21 +81,21 @@ def _alive(contexts: Sequence[LearningContext]) -> set[int]:
 
 def _observations(related: Sequence[LearningContext], gone: Ints, born: set[int]) -> Floats:
     """What was seen in those steps. Where they have left the buffer, the exact concepts that they bore still tell."""
-    seen, others = [], set[bytes]()
+    seen, others = set[bytes](), set[bytes]()
     for context in related:
         transitions = context.replay.transitions
         inside = spans.during(transitions.step, gone)
-        seen.append(transitions.obs[inside])
-        others.update(map(key_of, transitions.obs[~inside]))
+        seen.update(keys_of(transitions.obs[inside]))
+        others.update(keys_of(transitions.obs[~inside]))
     for exact in (context.knowledge.exact for context in related):
-        seen.append(exact.obs[[k for key, k in exact.position.items() if exact.ids[k] in born and key not in others]])
-    return np.unique(np.vstack(seen), axis=0)
+        seen.update(key for key, k in exact.position.items() if exact.ids[k] in born and key not in others)
+    return np.frombuffer(bytearray().join(sorted(seen))).reshape(len(seen), len(related[0].signature.sensors))
 
 
 def _prune(sharers: list[LearningContext], forgotten: Floats, born: set[int], held: Steps, often: int) -> None:
     """A concept may hold an observation of those steps without being `born` in them: it is made a little later."""
     knowledge = sharers[0].knowledge
-    places = [k for k in map(knowledge.exact.position.get, map(key_of, forgotten)) if k is not None]
+    places = [k for k in map(knowledge.exact.position.get, keys_of(forgotten)) if k is not None]
     others = smooth_at(knowledge, np.vstack([context.own.obs for context in sharers]))
     unwanted = born | set(knowledge.exact.ids[places].tolist()) | smooth_at(knowledge, forgotten) - others
     for context in sharers:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lifelong.agents.concept.numerics import key_of, with_room
+from lifelong.agents.concept.numerics import keys_of, with_room
 from lifelong.agents.concept.replay import END, Transitions
 from lifelong.core.compiled import kernel
 from lifelong.percepts import Bools, Floats, Ints
@@ -91,15 +91,14 @@ class TabularModel:
     def catch_up(self, columns: Transitions, size: int) -> None:
         """Count the buffer's new rows. The last known row may since have been given its action."""
         known, index, states = len(self.states), self.index, self.states
-        for row in range(known, size):
-            if row and columns.terminated[row - 1]:
-                states.append(OVER)
-                continue
-            states.append(index.setdefault(key_of(columns.obs[row]), len(index)))
-            if len(index) > len(self.rows):
-                self.rows.append(row)
-        self._make_room(size - known + 1)
         rows = slice(max(known - 1, 0), size)
+        over = [False] * (not known) + columns.terminated[rows].tolist()
+        for key, is_over in zip(keys_of(columns.obs[known:size]), over, strict=False):
+            if (state := OVER if is_over else index.get(key)) is None:
+                state = index[key] = len(index)
+                self.rows.append(len(states))
+            states.append(state)
+        self._make_room(size - known + 1)
         self.links_used = _count(
             self.counts, self.links_used, np.array(states[rows], np.int64),
             columns.mask[rows], columns.action[rows], columns.reward[rows], columns.terminated[rows],
