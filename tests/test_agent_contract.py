@@ -1,4 +1,4 @@
-"""What every agent must do. A new entry in `AGENTS` is tested here without further ado."""
+"""What every agent with discrete actions must do. A new entry in `AGENTS` is tested here without further ado."""
 
 import pytest
 from lives import learned, measured, returns
@@ -7,8 +7,9 @@ from toy_envs import Faulty, course, toy
 from lifelong import Life, LifelongError
 from lifelong.agents import AGENTS, agent_class
 
-LEARNERS = [name for name in AGENTS if name != "random"]
-every_agent = pytest.mark.parametrize("agent", AGENTS)
+CHOOSERS = [name for name in AGENTS if getattr(agent_class(name), "discrete_actions", True)]
+LEARNERS = [name for name in CHOOSERS if name != "random"]
+every_agent = pytest.mark.parametrize("agent", CHOOSERS)
 every_learner = pytest.mark.parametrize("agent", LEARNERS)
 
 # Shared and new sensors, masks, truncation, a stage that ends inside an episode, and a task that returns.
@@ -106,7 +107,7 @@ def test_an_untrained_evaluation_ends_where_the_environment_has_no_limit(unbroke
     assert -100 * 1000 <= result["mean_return"] <= -13
 
 
-@every_learner
+@pytest.mark.parametrize("agent", [name for name in LEARNERS if name != "ppo"])  # Its policy has no Q-values.
 @pytest.mark.parametrize(("terminates", "value"), [(False, 10), (True, 1)])
 def test_only_termination_ends_bootstrapping(life, agent, terminates, value):
     """One state, a reward of 1, a limit of 5 steps and a discount of 0.9."""

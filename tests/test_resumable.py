@@ -25,11 +25,17 @@ SMALL = {
     "dynamic": {"memory": 30, "batch_size": 8, "activation_threshold": 0.5, "surprise": "recent"},
     "cascade": {"patterns": 12, "candidate_epochs": 3},
 }
+PEERS = {
+    "ppo": {"hidden": [8], "rollout_steps": 24, "batch_size": 12, "epochs": 1},
+    "sac": {"hidden": [8], "memory": 30, "batch_size": 8, "warmup_steps": 4, "train_every_steps": 9},
+}
 
 
 def settings_of(name):
     small = SMALL.get(name.partition("-")[0], {}) | SMALL.get(name, {})
-    return agent_class(name).Settings(**small | ({"epsilon_steps": 20, "discount": 0.9} if small else {}))
+    return agent_class(name).Settings(
+        **small | ({"epsilon_steps": 20, "discount": 0.9} if small else PEERS.get(name, {}))
+    )
 
 
 def percept(obs, info, env):
@@ -54,15 +60,18 @@ def live(name, labels, seed=0, cuts=(), folder=None, unended=()):
     for world, kwargs, steps in STAGES:
         env, end = gym.make(f"lifelong/{world}-v0", **kwargs), len(actions) + steps
         signature = Signature(tuple(map(Sensor, env.unwrapped.sensor_names)), tuple(env.unwrapped.action_names))
+        if not getattr(kind, "discrete_actions", True):  # It rates the choices, and the best allowed one is taken.
+            signature = signature._replace(bounds=((1, 2),) * len(signature.actions))
         task = signature, f"{world}{kwargs}" if labels else None, settings
         while len(actions) < end:
             agent.begin_episode(*task)
             before = percept(*env.reset(seed=len(actions)), env)
             for step in count(len(actions) + 1):
-                actions.append(agent.act(before))
+                action = agent.act(before)
+                actions.append(np.argmax(action * before.mask) if signature.continuous else action)
                 obs, reward, terminated, truncated, info = env.step(actions[-1])
                 after, truncated = percept(obs, info, env), truncated or (step == end and step not in unended)
-                agent.learn(Transition(before, actions[-1], float(reward), after, terminated, truncated))
+                agent.learn(Transition(before, action, float(reward), after, terminated, truncated))
                 before = after
                 if isinstance(agent, GraphAgent):
                     agent.take_events()

@@ -16,6 +16,8 @@ AGENTS = {
     "dqn-per-task": "lifelong.agents.dqn:PerTaskDQN",
     "cascade-online": "lifelong.agents.cascade:OnlineCascade",
     "cascade-cached": "lifelong.agents.cascade:CachedCascade",
+    "ppo": "lifelong.agents.peers:PPOAgent",
+    "sac": "lifelong.agents.peers:SACAgent",
     "random": "lifelong.agents.random:RandomAgent",
 }
 _PROTOCOL = ("Settings", "begin_episode", "act", "learn", "policy", "size", "snapshot", "restore")

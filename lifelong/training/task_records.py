@@ -121,3 +121,8 @@ def check_agent_can_act(agent: str, kind: Any, signatures: Mapping[str, Signatur
                 "needs `bins`. Give the task `bins = N` in a curriculum (or --bins N with --env) for N evenly spaced "
                 "values of each number."
             )
+        if not signature.continuous and not getattr(kind, "discrete_actions", True):
+            raise LifelongError(
+                f"Task {task!r} has discrete actions, and agent {agent!r} takes only continuous ones: a Box without "
+                "`bins`. Agents 'ppo' and 'dqn' can choose among them."
+            )

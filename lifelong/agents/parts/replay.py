@@ -19,6 +19,14 @@ PRIORITY_FLOOR = 1e-3
 """Added to each absolute error, so that every transition can be drawn again."""
 
 
+def check_reward(reward: float) -> None:
+    if abs(reward) > MAX_REWARD:
+        raise LifelongError(
+            f"This agent takes rewards up to {MAX_REWARD:g} in size, but met {reward:g}. "
+            "Rescale them with a wrapper, or use another agent."
+        )
+
+
 class Batch(NamedTuple):
     """Transitions in a layout's slots."""
 
@@ -68,11 +76,7 @@ class Replay:
 
     def add(self, step: int, view: int, transition: Transition, discount: float, rng: np.random.Generator) -> None:
         """Offer the transition of this life step. Only a full reservoir draws from the generator."""
-        if abs(transition.reward) > MAX_REWARD:
-            raise LifelongError(
-                f"This agent takes rewards up to {MAX_REWARD:g} in size, but met {transition.reward:g}. "
-                "Rescale them with a wrapper, or use another agent."
-            )
+        check_reward(transition.reward)
         self._offered += 1
         if self._size < self.capacity:
             row = self._size

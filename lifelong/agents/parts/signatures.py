@@ -7,9 +7,10 @@ from lifelong.percepts import Sensor, Signature
 
 def signature_state(signature: Signature) -> dict[str, Any]:
     sensors = [{"name": each.name, "categories": each.categories, "start": each.start} for each in signature.sensors]
-    return {"sensors": sensors, "actions": list(signature.actions)}
+    bounds = {"bounds": list(map(list, signature.bounds))} if signature.continuous else {}
+    return {"sensors": sensors, "actions": list(signature.actions), **bounds}
 
 
 def signature_from_state(state: dict[str, Any]) -> Signature:
     sensors = (Sensor(each["name"], each["categories"], each["start"]) for each in state["sensors"])
-    return Signature(tuple(sensors), tuple(state["actions"]))
+    return Signature(tuple(sensors), tuple(state["actions"]), tuple(map(tuple, state.get("bounds", ()))))

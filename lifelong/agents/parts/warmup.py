@@ -9,9 +9,11 @@ from lifelong.core.compiled import announcing_compilation
 from lifelong.percepts import Percept, Sensor, Signature, Transition
 
 
-def dry_run(kind: Callable[..., Agent], settings: Settings, notify: Callable[[], None]) -> None:
+def dry_run(
+    kind: Callable[..., Agent], settings: Settings, notify: Callable[[], None], continuous: bool = False
+) -> None:
     """Train a throwaway agent for a few steps, under settings that reach every kernel in that time."""
-    signature = Signature((Sensor("x"), Sensor("y")), ("a", "b"))
+    signature = Signature((Sensor("x"), Sensor("y")), ("a", "b"), ((-1, 1), (-1, 1)) if continuous else ())
     with announcing_compilation(notify):
         agent = kind(settings, 0)
         for step in range(4):
