@@ -55,6 +55,12 @@ class Concept(NamedTuple):
     value: float | None = None
     """The return that is expected from there, with continuous actions."""
 
+    @classmethod
+    def from_json(cls, fields: list[Any]) -> "Concept":
+        number, kind, contexts, conditions, q, importance, edges, *rest = fields
+        tests, links = tuple(map(Condition._make, conditions)), tuple(map(Edge._make, edges))
+        return cls(number, kind, tuple(contexts), tests, q, importance, links, *rest)
+
 
 class Context(NamedTuple):
     """A world that the agent tells apart from others."""

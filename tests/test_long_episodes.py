@@ -78,7 +78,7 @@ def test_an_episode_that_does_not_repeat_is_given_up_and_nothing_learned_is_lost
 
 
 def test_an_agent_that_cannot_be_saved_within_an_episode_still_stops(life, monkeypatch):
-    monkeypatch.setattr("lifelong.training.stages._GRACE_SECONDS", 0.01)
+    monkeypatch.setattr("lifelong.training.saving._GRACE_SECONDS", 0.01)
     with pytest.raises(KeyboardInterrupt):
         Life(life.path, stop_when(lambda tick: tick.done > 0)).train(course(gate(steps=10**8, **ENDLESS)), agent=Spy)
     assert saved_step(life) == 0

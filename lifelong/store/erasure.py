@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from lifelong.graph import Concept, Event
-from lifelong.store import results, schema, snapshots, timeline
+from lifelong.store import reference_state, results, schema, snapshots, timeline
 from lifelong.store.head import Head, roll_back
 from lifelong.store.records import Checkpoint, Erasure, Revision
 from lifelong.store.statements import execute, to_json
@@ -82,6 +82,7 @@ class Eraser:
             statements.append(f"DELETE FROM {table} WHERE version NOT IN (SELECT id FROM versions)")
         for statement in statements:
             execute(self._new, statement, first=self._first, task=self._task)
+        reference_state.drop(self._new, self._task)
 
     def _rewrite(self, head: Head, point: Checkpoint, events: list[Event], lineage: _Lineage) -> _Lineage:
         new, steps = self._new, lineage.steps

@@ -10,7 +10,18 @@ from sqlalchemy import Connection
 
 from lifelong.core.errors import LifelongError
 from lifelong.snapshot import Snapshot
-from lifelong.store import journal, knowledge, migrate, opening, provenance, results, snapshots, timeline, user_sql
+from lifelong.store import (
+    journal,
+    knowledge,
+    migrate,
+    opening,
+    provenance,
+    reference_state,
+    results,
+    snapshots,
+    timeline,
+    user_sql,
+)
 from lifelong.store.connections import connect, engine, explained
 from lifelong.store.records import (
     Checkpoint,
@@ -29,6 +40,7 @@ from lifelong.store.records import (
     StageRecord,
     TaskRecord,
     Taught,
+    UnfinishedReference,
     lineage,
 )
 
@@ -147,6 +159,10 @@ class Store:
     def references(self) -> dict[str, list[CurvePoint]]:
         """Each task's curve when it was trained from scratch."""
         return self._run(results.references)
+
+    def unfinished_reference(self, checkpoint: int) -> UnfinishedReference | None:
+        """That of the stage which this checkpoint ends."""
+        return self._run(reference_state.read, checkpoint)
 
     def concepts(self, *, sort: str = "id", limit: int | None = None, **wanted: Any) -> list[KnownConcept]:
         """The living concepts that pass the fields of `knowledge.Filter`, by id, importance or best value."""

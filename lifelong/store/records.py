@@ -134,6 +134,15 @@ class CurvePoint(NamedTuple):
     std_return: float | None = None
 
 
+class UnfinishedReference(NamedTuple):
+    """An agent that is being trained from scratch, with all that it takes to go on."""
+
+    snapshot: Snapshot
+    progress: Progress
+    trainer: Json
+    curve: list[CurvePoint]
+
+
 class Rule(NamedTuple):
     text: str
     action: str

@@ -206,6 +206,16 @@ curve_points = Table(
     _required("size", TEXT),
     Column("std_return", REAL),
 )
+reference_state = Table(
+    "reference_state",
+    metadata,
+    _key("id", INTEGER),
+    # The one that ends the stage whose reference this is.
+    _required("checkpoint", _checkpoint()),
+    _required("state", TEXT),
+    _required("checksum", INTEGER),
+)
+reference_chunks = Table("reference_chunks", metadata, _key("digest", TEXT), _required("data", BLOB))
 rule_sets = Table(
     "rule_sets",
     metadata,

@@ -13,7 +13,7 @@ from lifelong.core.errors import LifelongError
 from lifelong.core.files import appearing_whole, require_writable
 from lifelong.graph import Event
 from lifelong.snapshot import Snapshot
-from lifelong.store import journal, migrate, opening, results, timeline
+from lifelong.store import journal, migrate, opening, reference_state, results, timeline
 from lifelong.store.connections import explained
 from lifelong.store.erasure import Eraser, Unlearn
 from lifelong.store.head import Head, roll_back
@@ -32,6 +32,7 @@ from lifelong.store.records import (
     Run,
     Size,
     TaskRecord,
+    UnfinishedReference,
 )
 from lifelong.store.transactions import WritableFile
 
@@ -148,9 +149,15 @@ class Writer(Store):
         """Count these steps with the current checkpoint."""
         self._change(results.add_extra_steps, steps)
 
+    def save_reference(self, checkpoint: int, reference: UnfinishedReference) -> None:
+        """Keep the unfinished reference of the stage that this checkpoint ends, in place of any other."""
+        self._change(reference_state.write, checkpoint, reference)
+
     def put_reference(self, task: str, points: Iterable[CurvePoint]) -> None:
-        """Keep the curve of `task` trained from scratch, in place of an earlier one."""
-        self._change(results.put_reference, task, points)
+        """Keep the curve of `task` trained from scratch, in place of an earlier or unfinished one."""
+        with self.atomic():
+            self._run(results.put_reference, task, points)
+            self._run(reference_state.drop, task)
 
     def put_rules(self, checkpoint: int, rules: RuleSet) -> None:
         self._change(results.put_rules, self.checkpoint(checkpoint).id, [rules])

@@ -6,14 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from time import perf_counter
 from typing import Any
 
-from lifelong.agents.protocol import Agent
-from lifelong.store.records import CurvePoint, Evaluation, Progress, Purpose
+from lifelong.agents.protocol import Agent, GraphAgent
+from lifelong.graph import Event
+from lifelong.snapshot import Snapshot
+from lifelong.store.records import CurvePoint, Evaluation, Json, Progress, Purpose
 from lifelong.tasks.environment import Environment, Unmade
 from lifelong.training.allowance import Allowance, is_by_default, whole_episodes
 from lifelong.training.evaluator import Evaluator
 from lifelong.training.loop import Position, train_stage
 from lifelong.training.plan import StagePlan
 from lifelong.training.progress import TICK_SECONDS, Tick
+from lifelong.training.resuming import with_episode
 
 
 class Lesson:
@@ -31,6 +34,14 @@ class Lesson:
         self._since: float | None = None
         self._alone = evaluator.tasks[plan.task].alone
         """Whether only one environment can be open, so that a point has to wait for the episode's end."""
+
+    def saved(self) -> tuple[Snapshot, list[Event], Json]:
+        """The agent with any open episode, its events since the last call, and the lesson's place."""
+        events = self.agent.take_events() if isinstance(self.agent, GraphAgent) else []
+        if (episode := self.position.episode) is None:
+            return self.agent.snapshot(), events, {"measured": self.measured}
+        snapshot, digests = with_episode(self.agent.snapshot(), episode)
+        return snapshot, events, {"measured": self.measured, "episode": digests}
 
     def resume(self, done: Progress, measured: int | None) -> None:
         self.position, self._seconds = Position(done.steps, done.episodes), done.train_seconds

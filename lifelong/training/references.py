@@ -1,39 +1,86 @@
 """Trains each task from scratch, on the budget, seeds and grid of its first stage in the life."""
 
 from lifelong.core.interrupts import DeferredInterrupt
+from lifelong.evaluation.milestones import read_matrix
 from lifelong.store import Writer
-from lifelong.store.records import StageRecord
+from lifelong.store.records import CurvePoint, StageRecord, UnfinishedReference
 from lifelong.tasks.environment import Environment
 from lifelong.training.evaluator import Evaluator
 from lifelong.training.lesson import ReferenceLesson, first_tick
 from lifelong.training.loading import new_agent
 from lifelong.training.plan import Plan, StagePlan
+from lifelong.training.saving import Saver
 
 
-def train_references(writer: Writer, of_run: Plan, evaluator: Evaluator, interrupt: DeferredInterrupt) -> None:
-    firsts: dict[str, tuple[StageRecord, StagePlan, int]] = {}
-    stages, curves, meter = writer.stages(), writer.curves(), evaluator.meter
-    for run in writer.runs():
-        for stage, plan in zip((each for each in stages if each.run == run.id), run.details["stages"], strict=False):
-            firsts.setdefault(stage.task, (stage, StagePlan(**plan), run.details["seed"]))
-    lacking = evaluator.records.keys() - writer.references().keys()
-    wanted = [first for name, first in firsts.items() if name in lacking and first[0].complete]
-    if wanted and wanted[0][0].number == 1:  # The life's first stage was itself from scratch.
-        task = wanted.pop(0)[0].task
-        writer.put_reference(task, [point for point in curves[1] if point.task == task])
-    for index, (stage, plan, seed) in enumerate(wanted, 1):
-        agent, tick = new_agent(of_run.kind, of_run.life), first_tick(plan, index, len(wanted), reference=True)
-        measured_at = [point.step for point in curves[stage.number] if point.task == plan.task]
-        lesson = ReferenceLesson(agent, plan, evaluator, tick, measured_at)
-        lesson.add_points(evaluator.evaluate(agent, [plan.task], purpose="reference").values())
-        with Environment(evaluator.tasks[plan.task]) as env:
+class ReferenceTrainer:
+    def __init__(
+        self, writer: Writer, plan: Plan, evaluator: Evaluator, interrupt: DeferredInterrupt, seconds: float
+    ) -> None:
+        self._writer, self._plan, self._evaluator, self._meter = writer, plan, evaluator, evaluator.meter
+        self._interrupt, self._checkpoint_seconds = interrupt, seconds
+
+    def train(self) -> None:
+        curves, wanted = self._writer.curves(), self._wanted()
+        for index, (stage, plan, seed) in enumerate(wanted, 1):
+            agent, tick = new_agent(self._plan.kind, self._plan.life), first_tick(plan, index, len(wanted), True)
+            measured_at = [point.step for point in curves[stage.number] if point.task == plan.task]
+            self._teach(ReferenceLesson(agent, plan, self._evaluator, tick, measured_at), stage, seed)
+
+    def _wanted(self) -> list[tuple[StageRecord, StagePlan, int]]:
+        """The first stage, with its plan and seed, of each task that is still to be trained from scratch."""
+        writer, firsts = self._writer, dict[str, tuple[StageRecord, StagePlan, int]]()
+        stages = writer.stages()
+        for run in writer.runs():
+            own = (stage for stage in stages if stage.run == run.id)
+            for stage, plan in zip(own, run.details["stages"], strict=False):
+                firsts.setdefault(stage.task, (stage, StagePlan(**plan), run.details["seed"]))
+        lacking = self._evaluator.records.keys() - writer.references().keys()
+        if stages and stages[0].complete and (task := stages[0].task) in lacking:  # It was itself from scratch.
+            writer.put_reference(task, [point for point in writer.curves()[1] if point.task == task])
+            lacking.remove(task)
+        for task, changed, after_stage in read_matrix(writer, writer.branch(), writer.tasks()).changes:
+            if changed == "environment" and task in lacking & firsts.keys() and after_stage >= firsts[task][0].number:
+                self._meter.listen(f"Task {task!r} gets no reference: it has changed since its first stage.")
+                lacking.remove(task)
+        return [first for name, first in firsts.items() if name in lacking and first[0].complete]
+
+    def _teach(self, lesson: ReferenceLesson, stage: StageRecord, seed: int) -> None:
+        writer, evaluator, task = self._writer, self._evaluator, stage.task
+        curve: list[CurvePoint] = []
+        if saved := writer.unfinished_reference(stage.checkpoint):
+            lesson.agent.restore(saved.snapshot)
+            lesson.resume(saved.progress, saved.trainer["measured"])
+            curve = saved.curve
+            self._meter.listen(f"Resuming the reference of {task!r} at step {saved.progress.steps:,}.")
+        else:
+            lesson.add_points(evaluator.evaluate(lesson.agent, [task], purpose="reference").values())
+        counted = lesson.position.steps
+
+        def count(steps: int) -> None:
+            nonlocal counted
+            self._meter.count(task, "reference", max(steps - counted, 0))
+            counted = max(steps, counted)
+
+        def save() -> None:
+            snapshot, _, place = lesson.saved()
+            curve.extend(lesson.take_curve())
+            count(lesson.position.steps)
+            with writer.atomic():
+                unfinished = UnfinishedReference(snapshot, lesson.progress(complete=False), place, curve)
+                writer.save_reference(stage.checkpoint, unfinished)
+                evaluator.save(writer)
+
+        saver = Saver(lesson, save, self._checkpoint_seconds, self._meter, self._interrupt)
+        with Environment(evaluator.tasks[task]) as env:
+            if saved and "episode" in saved.trainer:
+                saver.replay(env, seed, stage.number, saved.snapshot, saved.trainer["episode"])
             try:
-                for _ in lesson.run(env, of_run.kind.Settings.model_validate(plan.settings), seed, stage.number):
-                    interrupt.check()
+                saver.train(env, self._plan.kind.Settings.model_validate(lesson.plan.settings), seed, stage.number)
             finally:
-                meter.count(plan.task, "reference", env.steps)
-        lesson.add_points(evaluator.evaluate(agent, [plan.task], purpose="reference").values())
+                count(env.steps)
+        lesson.add_points(evaluator.evaluate(lesson.agent, [task], purpose="reference").values())
+        self._meter.pause = self._interrupt.check
         with writer.atomic():
-            writer.put_reference(plan.task, lesson.take_curve())
+            writer.put_reference(task, curve + lesson.take_curve())
             evaluator.save(writer)
         lesson.tell(finished=True)

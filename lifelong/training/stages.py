@@ -3,7 +3,7 @@
 from functools import partial
 from time import perf_counter
 
-from lifelong.agents.protocol import GraphAgent, Resumable
+from lifelong.agents.protocol import GraphAgent
 from lifelong.core.interrupts import DeferredInterrupt
 from lifelong.store import Writer
 from lifelong.store.records import Json, Progress, Run
@@ -12,13 +12,9 @@ from lifelong.training.allowance import Allowance
 from lifelong.training.evaluator import Evaluator, Row
 from lifelong.training.lesson import Lesson, first_tick
 from lifelong.training.loading import restored
-from lifelong.training.loop import training_seed
 from lifelong.training.plan import Plan
 from lifelong.training.progress import NO_STAGE
-from lifelong.training.resuming import replayed, with_episode
-
-_GRACE_SECONDS = 2
-"""How long an interrupt waits for the episode's end, with an agent that cannot be saved before it."""
+from lifelong.training.saving import Saver
 
 
 class StageTrainer:
@@ -30,8 +26,6 @@ class StageTrainer:
         self.seconds: dict[int, float] = {}
         """By stage, with its last save, which the store cannot count."""
         self._allowance = Allowance()
-        self._due = self._give_up = 0.0
-        self._saved_steps = 0
 
     def train(self, run: Run, with_rules: bool) -> None:
         writer, plans = self._writer, self._plan.stages
@@ -72,38 +66,11 @@ class StageTrainer:
 
     def _teach(self, lesson: Lesson, number: int, episode: Json | None) -> None:
         settings = self._plan.kind.Settings.model_validate(lesson.plan.settings)
-        self._due, self._saved_steps = perf_counter() + self._checkpoint_seconds, lesson.position.steps
-        self._meter.pause = partial(self._pause, lesson)
+        saver = Saver(lesson, partial(self._save, lesson, None), self._checkpoint_seconds, self._meter, self._interrupt)
         with Environment(self._evaluator.tasks[lesson.plan.task]) as env:
             if episode:
-                self._replay(lesson, env, number, episode)
-            for _ in lesson.run(env, settings, self._plan.seed, number):
-                if self._interrupt.asked or perf_counter() >= self._due:
-                    self._pause(lesson)
-
-    def _replay(self, lesson: Lesson, env: Environment, number: int, saved: Json) -> None:
-        lesson.tell()
-        seed = training_seed(self._plan.seed, number, lesson.position.episodes)
-        with self._meter.counting(env, "replay"):
-            episode = replayed(env, seed, self._writer.load(), saved)
-        lesson.position = lesson.position._replace(episode=episode, episodes=lesson.position.episodes + (not episode))
-        if episode is None:
-            self._meter.listen(
-                f"Task {env.task.name!r} does not repeat its unfinished episode from the seed. "
-                "What was learned is kept, and a new episode begins."
-            )
-
-    def _pause(self, lesson: Lesson) -> None:
-        """Save if it is time, and stop if asked to. The agent must not be between acting and learning."""
-        now, asked = perf_counter(), self._interrupt.asked
-        if lesson.position.steps > self._saved_steps and (asked or now >= self._due):
-            if lesson.position.episode is None or isinstance(lesson.agent, Resumable):
-                self._save(lesson, None)
-            elif asked:
-                self._give_up = self._give_up or now + _GRACE_SECONDS
-                if now < self._give_up:
-                    return
-        self._interrupt.check()
+                saver.replay(env, self._plan.seed, number, self._writer.load(), episode)
+            saver.train(env, settings, self._plan.seed, number)
 
     def _finish(self, lesson: Lesson, number: int, before: int) -> tuple[Row, int]:
         """Measure every task and save the stage. Returns that row, and its checkpoint."""
@@ -121,14 +88,10 @@ class StageTrainer:
 
     def _save(self, lesson: Lesson, row: Row | None) -> int:
         """With its `row`, the stage is complete."""
-        agent = lesson.agent
-        events = agent.take_events() if isinstance(agent, GraphAgent) else []
-        snapshot, place = agent.snapshot(), {"allowance": self._allowance.state(), "measured": lesson.measured}
-        if episode := lesson.position.episode:
-            snapshot, place["episode"] = with_episode(snapshot, episode)
+        snapshot, events, place = lesson.saved()
+        place["allowance"] = self._allowance.state()
         with self._writer.atomic():
             progress, curve = lesson.progress(complete=row is not None), lesson.take_curve()
             checkpoint = self._writer.save(snapshot, events, progress, place, curve, (row or {}).values())
             self._evaluator.save(self._writer)
-        self._due, self._saved_steps = perf_counter() + self._checkpoint_seconds, lesson.position.steps
         return checkpoint

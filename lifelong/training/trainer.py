@@ -15,7 +15,7 @@ from lifelong.training.loading import new_agent, warm_up
 from lifelong.training.meter import Meter
 from lifelong.training.plan import Request, make_plan, who
 from lifelong.training.progress import Listener
-from lifelong.training.references import train_references
+from lifelong.training.references import ReferenceTrainer
 from lifelong.training.runs import RunOpening
 from lifelong.training.stages import StageTrainer
 from lifelong.training.task_records import Makers, check_agent_can_act
@@ -63,7 +63,7 @@ def train(path: Path, request: Request, listen: Listener, makers: Makers | None 
             if run.status == "open":
                 trainer.train(run, request.rules)
             if request.references:
-                train_references(writer, plan, evaluator, interrupt)
+                ReferenceTrainer(writer, plan, evaluator, interrupt, request.checkpoint_seconds).train()
         except (LifelongError, KeyboardInterrupt):
             with suppress(LifelongError):  # It may be the store that has failed.
                 evaluator.save(writer)

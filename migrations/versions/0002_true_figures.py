@@ -1,5 +1,5 @@
 """Counts the steps taken outside training, tells a change of task from a change of policy, gives each event the stage
-of its life step, and lets checkpoints share the pieces of their states."""
+of its life step, lets checkpoints share the pieces of their states, and keeps an unfinished reference."""
 
 import json
 from hashlib import sha256
@@ -21,6 +21,15 @@ CREATE TABLE checkpoint_steps (
     steps INTEGER NOT NULL,
     PRIMARY KEY (checkpoint, task, purpose)
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE reference_state (
+    id INTEGER NOT NULL PRIMARY KEY,
+    checkpoint INTEGER NOT NULL REFERENCES checkpoints (id),
+    state TEXT NOT NULL,
+    checksum INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE reference_chunks (digest TEXT NOT NULL PRIMARY KEY, data BLOB NOT NULL) STRICT;
 
 CREATE VIEW extra_steps AS
 SELECT s.task, s.purpose, sum(s.steps) AS steps

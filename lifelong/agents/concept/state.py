@@ -27,7 +27,7 @@ from lifelong.agents.concept.value.function import ValueFunction
 from lifelong.agents.concept.value.planning import Planner
 from lifelong.agents.concept.value.relevance import Metric
 from lifelong.agents.concept.value.value_iteration import Backup
-from lifelong.graph import Concept, Condition, Edge
+from lifelong.graph import Concept
 from lifelong.percepts import Sensor, Signature
 from lifelong.snapshot import Columns, Snapshot
 
@@ -142,7 +142,7 @@ def _load_context(context: LearningContext, values: dict[str, Any], arrays: Colu
     context.replay.thinned = arrays.get("thinned", spans.NO_STEPS)
     context.proven = context.draft if values["proven"] else None
     if "draft" in arrays:
-        draft = [_concept(*fields) for fields in json.loads(arrays["draft"].tobytes())]
+        draft = [Concept.from_json(fields) for fields in json.loads(arrays["draft"].tobytes())]
         context.draft = Knowledge.from_description(draft, context.learner.signature)
     _load_learner(context.learner, values, arrays)
 
@@ -189,15 +189,6 @@ def _write(owner: object, keys: Keys, saved: Mapping[str, Any], prefix: str = ""
     for path, value in _fields(saved, keys, prefix).items():
         within, _, name = path.rpartition(".")
         setattr(attrgetter(within)(owner) if within else owner, name, value)
-
-
-def _concept(
-    number: int, kind: Any, contexts: list[int], conditions: list[Any], q: dict[str, float], importance: float,
-    edges: list[Any], detail: dict[str, Any], *answer: Any,
-) -> Concept:  # fmt: skip
-    """From its fields as JSON values."""
-    tests, links = tuple(map(Condition._make, conditions)), tuple(map(Edge._make, edges))
-    return Concept(number, kind, tuple(contexts), tests, q, importance, links, detail, *answer)
 
 
 def _signature_values(signature: Signature) -> dict[str, Any]:
