@@ -41,7 +41,8 @@ def test_a_failure_costs_a_reference_only_the_steps_since_its_save(life, monkeyp
     unbroken.train(TASKS, agent=agent, eval_every_steps=40, references=True)
     assert len(reference(life)) == 11 and reference(life) == reference(unbroken)
     assert 120 <= metrics["replay_steps"] < 133
-    assert metrics["reference_steps"] == unbroken.report()["metrics"]["reference_steps"] + 133 - metrics["replay_steps"]
+    again = metrics["reference_steps"] - unbroken.report()["metrics"]["reference_steps"]
+    assert again - (133 - metrics["replay_steps"]) in (0, 150)  # The save may have fallen within a point's evaluation.
     assert kept(life) == [0, 0]
 
 
