@@ -54,6 +54,12 @@ def chain_linked(values: Floats, baselines: Floats) -> Floats:
     return linked
 
 
+def carried_forward(scores: Floats) -> Floats:
+    """With each task's latest score in the cells that have none."""
+    rows = np.where(np.isnan(scores), 0, np.arange(scores.shape[-2])[:, np.newaxis])
+    return np.take_along_axis(scores, np.maximum.accumulate(rows, axis=-2), axis=-2)
+
+
 def performance(scores: Floats, trained: Trained) -> Floats:
     """The final score."""
     return scores[..., -1, :]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lifelong.evaluation.metrics import carried_forward
 from lifelong.evaluation.results import Results
 from lifelong.report.formats import NOTICEABLE
 
@@ -51,7 +52,13 @@ def cells(results: Results) -> dict[str, list[Cell]]:
         starts[-1] = rows[-2]
     scores, returns, linked = (each.mean(axis=0) for each in (results.scores, results.returns, results.linked))
     trained = np.array([None, *results.trained])[rows, np.newaxis] == np.arange(len(results.tasks))
-    fields = scores[rows], returns[rows], trained, linked[starts] - linked[rows] >= NOTICEABLE, marks(results)
+    fields = (
+        scores[rows],
+        returns[rows],
+        trained,
+        carried_forward(linked)[starts] - linked[rows] >= NOTICEABLE,
+        marks(results),
+    )
     return {
         task: list(map(Cell, *(field[:, column].tolist() for field in fields)))
         for column, task in enumerate(results.tasks)

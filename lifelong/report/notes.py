@@ -79,6 +79,8 @@ def _course(history: History) -> Iterator[str]:
             f"Stage {stage.number} ({stage.task}) is unfinished, {counted(stage.steps, 'step')} in: "
             "the costs and sizes include it, but the scores and curves end before it."
         )
+    if empty := int(np.isnan(history.matrix.returns[history.stage_rows]).sum()):
+        yield f"The matrix lacks {counted(empty, 'cell')}, so a task's best score, or a passing loss, may be missed."
     if history.abandoned_steps:
         steps = counted(history.abandoned_steps, "training step")
         yield f"Branches that a rollback left hold {steps}, not counted here."

@@ -6,7 +6,7 @@ import numpy as np
 
 from lifelong.core.text import listed
 from lifelong.evaluation.intervals import Measure
-from lifelong.evaluation.metrics import LEARNED, stage_effects
+from lifelong.evaluation.metrics import LEARNED, carried_forward, stage_effects
 from lifelong.evaluation.results import RELATIVE, Results
 from lifelong.evaluation.study import Findings, Study
 from lifelong.report.formats import NOTICEABLE, amount, changes, counted, score
@@ -178,7 +178,7 @@ def _forgot(agent: Findings) -> str:
 
 def _dips(results: Results) -> dict[str, float]:
     """The worst that a stage or a `forget` did to each earlier task, which learning it again would hide."""
-    on_earlier, _ = stage_effects(results.linked.mean(axis=0), results.trained)
+    on_earlier, _ = stage_effects(carried_forward(results.linked.mean(axis=0)), results.trained)
     worst = np.nan_to_num(on_earlier).min(axis=0)
     return {task: float(fall) for task, fall in zip(results.tasks, worst, strict=True) if fall <= -NOTICEABLE}
 

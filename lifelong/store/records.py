@@ -111,7 +111,7 @@ class Evaluation(NamedTuple):
     episodes: int
     std_return: float | None = None
     baseline: float | None = None
-    """What the checkpoint before this one returns when measured as this one was, if not what it once returned."""
+    """What the task's previous cell comes to when measured as this one was, if not what it once came to."""
     changed: Literal["environment", "measurement"] | None = None
     """Why there is a baseline: the task itself has changed, or the number or length of the episodes that score it."""
 

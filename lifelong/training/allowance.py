@@ -30,21 +30,27 @@ class Allowance:
     trained: int = 0
     """In the run's finished stages."""
     reserved: int = 0
-    """What the matrix is expected to take."""
+    """What random play and the whole matrix are expected to take."""
     spent: int = 0
     on_curves: int = 0
+    on_spare_cells: int = 0
+    limit: int | None = None
+    """The whole allowance, unless the user has asked for what needs every cell."""
 
-    def state(self) -> dict[str, int]:
-        return {"trained": self.trained, "reserved": self.reserved, "spent": self.spent, "curves": self.on_curves}
+    @property
+    def tight(self) -> bool:
+        """Whether the matrix gets only the cells that the metrics need, and those that are free or can be paid for."""
+        return self.limit is not None and self.reserved > self.limit
 
-    @classmethod
-    def from_state(cls, state: dict[str, int]) -> "Allowance":
-        return cls(state["trained"], state["reserved"], state["spent"], state["curves"])
+    def for_spare_cells(self, owed: int, share_done: float) -> float:
+        """What is left once the needed cells have been paid is spread over the run."""
+        spare = (self.limit or 0) - self.spent - owed + self.on_spare_cells
+        return spare * share_done - self.on_spare_cells
 
     def affords_points(self, steps: int, stage_steps: int, share_done: float) -> bool:
         """Curves are paid for as the run goes, which spreads their points over it."""
         earned = max(self.trained + stage_steps, FLOOR * share_done)
-        return self.on_curves + steps <= min(_CURVES * earned, (1 - _CHANCE) * earned - self.reserved * share_done)
+        return not self.tight and self.on_curves + steps <= min(_CURVES * earned, earned - self.reserved * share_done)
 
     def for_rules(self) -> int:
         return min(max(self.trained, FLOOR) - self.spent, _MOST_RULES)

@@ -1,14 +1,15 @@
 """Scores agents on a life's tasks, in environments that training never touches."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from math import hypot, isclose, sqrt
 from statistics import mean, pstdev
 
 from lifelong.agents.protocol import Agent
 from lifelong.core.errors import LifelongError
 from lifelong.core.trust import Untrusted
+from lifelong.percepts import Transition
 from lifelong.store import Store, Writer
 from lifelong.store.records import Evaluation, LifeRecord, Purpose, TaskRecord
 from lifelong.tasks.environment import Environment, TaskFailure, Unmade
@@ -17,6 +18,7 @@ from lifelong.training.admission import Admission
 from lifelong.training.allowance import effort_of, is_by_default
 from lifelong.training.loop import Effort, play_within, rollout
 from lifelong.training.meter import Meter
+from lifelong.training.recording import Recording, repeats
 from lifelong.training.survey import after_cut, horizon_notice
 from lifelong.training.task_records import Makers, check_same, trusted_task
 
@@ -40,7 +42,10 @@ class Evaluator:
         self.meter, self.seed, self._labels = meter, life.seed, life.labels
         self._asked_steps = 0
         self._optional: set[str] = set()
-        self._latest: Row = {}
+        self._checked: set[str] = set()
+        """The tasks whose latest cell is known to hold for their environment as it is."""
+        self._recorded: dict[str, tuple[list[Transition], Evaluation]] = {}
+        """The steps of each task's latest cell, if the allowance pays for it and a seed determines them."""
         self._cut: dict[str, TaskRecord] = {}
         """Tasks whose evaluation has just been cut for the first time."""
 
@@ -104,10 +109,14 @@ class Evaluator:
         self, agent: Agent, name: str, effort: Effort | None, purpose: Purpose, beside_training: bool
     ) -> Evaluation | None:
         task, before = self.tasks[name], self.meter.total
+        recorded = effort is None and purpose == "evaluation" and _is_recorded(task)
+        if recorded and (cell := self.repeated(agent, name)):
+            return cell
         try:
             with self.meter.open(task, purpose) as env:
                 policy = agent.policy(env.signature, self.label(name), self.seed)
-                returns = play_within(effort or effort_of(task), policy, env, self.seed)
+                recording = Recording(policy) if recorded else None
+                returns = play_within(effort or effort_of(task), recording or policy, env, self.seed)
         except TaskFailure as error:
             if name not in self._optional or (beside_training and isinstance(error, Unmade)):
                 raise
@@ -123,30 +132,49 @@ class Evaluator:
             self.records[name] = self._cut[name] = cut
             if task.horizon:
                 self.meter.listen(horizon_notice(name, env.stated_limit or 0, task.horizon))
-        return Evaluation(name, mean(returns), len(returns), pstdev(returns))
+        cell = Evaluation(name, mean(returns), len(returns), pstdev(returns))
+        if recording:
+            self._recorded[name] = recording.steps, cell
+        return cell
+
+    def repeated(self, agent: Agent, name: str) -> Evaluation | None:
+        """The task's latest cell, if the agent would play its episodes just so again. It takes no step."""
+        steps, cell = self._recorded.get(name, ([], None))
+        if not steps or name not in self.records:
+            return None
+        self.meter.pause()
+        return cell if repeats(agent.policy(self.records[name].signature, self.label(name), self.seed), steps) else None
+
+    def recall(self, store: Store, before: int, load: Callable[[int], Agent]) -> None:
+        """Play the latest cells up to a checkpoint again, so that a run reuses the same ones however it is resumed."""
+        names = [name for name in self.records if _is_recorded(self.tasks[name]) and name not in self._recorded]
+        agent = lru_cache(1)(load)
+        for then, point in _latest_cells(store, before, names):
+            if (now := self.evaluate(agent(point), [then.task]).get(then.task)) and is_same(then, now):
+                self._checked.add(then.task)
 
     def first_row(self, agent: Agent, tasks: Iterable[str]) -> Row:
         """Cells that follow none of an earlier command, and so need no baseline."""
         row = self.evaluate(agent, tasks)
-        self._latest |= row
+        self._checked.update(row)
         return row
 
     def linked(self, row: Row, store: Store, before: int, load: Callable[[int], Agent]) -> Row:
-        """A row that follows checkpoint `before`, with a baseline wherever that one no longer scores as it did.
+        """A row that follows checkpoint `before`, with a baseline wherever the cell before now comes out otherwise.
 
         A difference between the two is then the agent's doing alone. Finding out costs an evaluation, once a command
         for each task whose return has moved.
         """
-        stored, agent, row = repeatable_row(store, before), cache(lambda: load(before)), dict(row)
-        for name, cell in row.items():
-            then, checked = stored.get(name), self._latest.get(name)
-            self._latest[name] = cell
-            if then is None or is_same(then, cell) or (checked and is_same(then, checked)):
+        agent, row, unchecked = lru_cache(1)(load), dict(row), row.keys() - self._checked
+        self._checked |= unchecked
+        for then, point in _latest_cells(store, before, unchecked):
+            name, cell = then.task, row[then.task]
+            if is_same(then, cell) or store.erasures(after=point):
                 continue
-            now = self.evaluate(agent(), [name]).get(name)
+            now = self.evaluate(agent(point), [name], effort_of(self.tasks[name])).get(name)
             if now is None or is_same(then, now):
                 continue
-            if self.has_changed(agent(), then, now):
+            if self.has_changed(agent(point), then, now):
                 row[name] = cell._replace(baseline=now.mean_return, changed="environment")
             elif now.episodes != then.episodes and self.tasks[name].seeded:
                 row[name] = cell._replace(baseline=now.mean_return, changed="measurement")
@@ -187,6 +215,20 @@ class Evaluator:
     def _leave_out(self, name: str, error: LifelongError) -> None:
         self.records.pop(name, None)
         self.meter.listen(f"The earlier task {name!r} is not evaluated. {error}")
+
+
+def _is_recorded(task: Task) -> bool:
+    return task.seeded and is_by_default(task)
+
+
+def _latest_cells(store: Store, checkpoint: int, tasks: Iterable[str]) -> Iterator[tuple[Evaluation, int]]:
+    """Each task's, at this checkpoint or else at its nearest ancestor, with that one's id."""
+    point: int | None = checkpoint
+    wanted = set(tasks)
+    while wanted and point is not None:
+        row = store.evaluations(point)
+        yield from ((cell, point) for name, cell in row.items() if name in wanted)
+        wanted, point = wanted - row.keys(), store.checkpoint(point).parent
 
 
 def repeatable_row(store: Store, checkpoint: int) -> Row:

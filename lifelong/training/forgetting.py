@@ -8,7 +8,7 @@ from lifelong.core.errors import LifelongError
 from lifelong.graph import Event
 from lifelong.store import Store, Writer
 from lifelong.store.records import Json
-from lifelong.training.evaluator import Evaluator, Row
+from lifelong.training.evaluator import Evaluator
 from lifelong.training.loading import life_steps, load_agent, restored
 from lifelong.training.meter import Meter
 from lifelong.training.progress import Listener
@@ -57,11 +57,10 @@ class Forgetting:
         self._evaluator = Evaluator(writer.life(), Meter(say))
         self._evaluator.add_remembered(writer, makers)
         self._then = self._evaluator.evaluate(agent, self._evaluator.records)
-        self._lacking: Row = {}
-        """The row of an unfinished stage, which this closes."""
-        if (head := writer.checkpoint()).kind == "partial" and not writer.evaluations():
-            earlier = partial(restored, type(agent), writer)
-            self._lacking = self._evaluator.linked(self._then, writer, head.parent or 0, earlier)
+        stored, earlier = writer.evaluations(), partial(restored, type(agent), writer)
+        lacking = {name: cell for name, cell in self._then.items() if name not in stored}
+        self._lacking = self._evaluator.linked(lacking, writer, writer.checkpoint().parent or 0, earlier)
+        """The cells that the current checkpoint has not got, as in an unfinished stage, which this closes."""
 
     def save(self, agent: Agent, events: Sequence[Event], earlier: Callable[[int], Agent], erased: bool) -> Json:
         """What went, what other tasks keep, and every task's return before and after. `earlier` loads the parent."""

@@ -1,16 +1,21 @@
-"""Decides whether a command begins a run, resumes one or repeats one, and gives every row of the matrix every task."""
+"""Decides whether a command begins a run, resumes one or repeats one, and fills the gaps of the matrix."""
 
-from collections import Counter
+from collections.abc import Collection
+from dataclasses import asdict
 from functools import partial
 
 from lifelong.store import Store, Writer
 from lifelong.store.records import Run
 from lifelong.training.admission import Admission
-from lifelong.training.allowance import FLOOR, SCANT_EVALUATION, Allowance, for_a_cell, is_by_default, whole_episodes
+from lifelong.training.allowance import FLOOR, SCANT_EVALUATION, Allowance, for_a_cell, is_by_default
 from lifelong.training.evaluator import Evaluator, Row, repeatable_row
 from lifelong.training.loading import new_agent, restored
 from lifelong.training.plan import Plan
+from lifelong.training.rows import needed_cells, steps_for
 from lifelong.training.task_records import Makers, different_task
+
+Gaps = dict[int, list[str]]
+"""The tasks that lack a cell, by checkpoint."""
 
 
 class RunOpening:
@@ -36,28 +41,50 @@ class RunOpening:
         if self._resumed:
             admission.set_efforts(None)
         elif not self._finished:
-            self._share_out(gaps)
+            gaps = self._share_out(gaps, store.checkpoint().id if store else 0)
         evaluator.add(admission)
         if store:
             self.rows = self._filled(store, gaps)
+            if not self._finished:
+                evaluator.recall(store, self._row_before(store), partial(restored, plan.kind, store))
         else:
             self.rows = {0: evaluator.first_row(new_agent(plan.kind, plan.life), evaluator.records)}
 
-    def _share_out(self, gaps: dict[int, list[str]]) -> None:
-        """A known task has one more cell, which tells whether it has changed."""
-        admission, evaluator = self._admission, self._evaluator
-        cells = Counter(name for names in gaps.values() for name in names)
-        cells.update({name: len(self._plan.stages) + (name not in admission.new) for name in evaluator.records})
-        training = admission.training_steps().total()
-        admission.set_efforts(steps := for_a_cell(training, cells.total()))
+    def _row_before(self, store: Store) -> int:
+        """The checkpoint whose row the next one follows."""
+        head = store.checkpoint()
+        within = self._resumed and head.kind == "partial" and head.run == self._resumed.id
+        return max(point.id for point in store.branch() if point.stage < head.stage) if within else head.id
+
+    def _share_out(self, gaps: Gaps, head: int) -> Gaps:
+        """Gives the gaps that the run fills. A known task has one more cell, which tells whether it has changed."""
+        admission, evaluator, allowance = self._admission, self._evaluator, self._allowance
+        stages, known = self._plan.stages, [name for name in evaluator.records if name not in admission.new]
+        rows: list[Collection[str]] = [known, *gaps.values(), *[evaluator.records] * len(stages)]
+        training, cells = admission.training_steps().total(), sum(map(len, rows))
+        admission.set_efforts(steps := for_a_cell(training, cells))
         evaluator.add(admission)
-        paid = {name: task for name, task in evaluator.tasks.items() if is_by_default(task)}
-        self._allowance.reserved = sum(cells[name] * whole_episodes(task) for name, task in paid.items())
-        if paid and (steps < SCANT_EVALUATION or self._allowance.reserved > max(training, FLOOR)):
+        tasks = evaluator.tasks
+        allowance.reserved = evaluator.charged() + sum(steps_for(row, tasks) for row in rows)
+        allowance.limit = None if all(stage.full_curve for stage in stages) else max(training, FLOOR)
+        if allowance.tight:
+            gaps = {
+                point: [name for name in names if point in (0, head) or not is_by_default(tasks[name])]
+                for point, names in gaps.items()
+            }
+            rows = [known, *gaps.values(), *needed_cells([stage.task for stage in stages], evaluator.records)]
+        least = evaluator.charged() + sum(steps_for(row, tasks) for row in rows)
+        thinned = sum(map(len, rows)) < cells
+        if any(map(is_by_default, tasks.values())) and (
+            thinned or steps < SCANT_EVALUATION or least > max(training, FLOOR)
+        ):
             evaluator.meter.listen(
-                f"The matrix has {cells.total():,} cells for {training:,} steps of training. Each gets few "
-                f"episodes, and all take about {self._allowance.reserved:,} steps. `eval_episodes` sets their number."
+                f"The matrix has {cells:,} cells for {training:,} steps of training. Each gets few episodes"
+                + (", and some that no metric needs may stay empty" if thinned else "")
+                + (f". Measuring may take {least:,} steps" if least > max(training, FLOOR) else "")
+                + ". `eval_episodes` sets the episodes of every cell."
             )
+        return {point: names for point, names in gaps.items() if names}
 
     def _check_objects(self, store: Store, makers: Makers) -> None:
         """An object's name says nothing of its arguments, so only its behaviour tells whether it is the same task."""
@@ -70,27 +97,32 @@ class RunOpening:
             if another and evaluator.has_changed(restored(self._plan.kind, store, last.id), stored[name]):
                 raise different_task(name, "this object behaves otherwise")
 
-    def _gaps(self, store: Store) -> dict[int, list[str]]:
-        """The cells that the matrix lacks, by checkpoint: tasks that join late, and a stage that was cut off."""
-        gaps, new = {}, set(self._admission.new)
-        for point in store.checkpoints():
-            if point.on_branch and not (
-                point.current and point.kind == "partial" and (self._resumed or self._finished)
-            ):
-                stored = store.evaluations(point.id)
-                gaps[point.id] = [name for name in self._evaluator.records if name not in stored or name in new]
-        return {checkpoint: names for checkpoint, names in gaps.items() if names}
+    def _gaps(self, store: Store) -> Gaps:
+        """The cells that are lacking after each task's latest: of tasks that join late, or a stage that was cut off.
 
-    def _filled(self, store: Store, gaps: dict[int, list[str]]) -> dict[int, Row]:
+        A run that goes on keeps the gaps that its allowance has left.
+        """
+        goes_on = self._resumed or self._finished
+        if goes_on and self._unfinished and Allowance(**self._unfinished.details.get("allowance", {})).tight:
+            return {}
+        gaps, names = {}, list(self._evaluator.records)
+        for point in reversed(store.branch()):
+            if not (goes_on and point.current and point.kind == "partial"):
+                stored = store.evaluations(point.id)
+                if not (names := [name for name in names if name not in stored or name in self._admission.new]):
+                    break
+                gaps[point.id] = names
+        return dict(reversed(gaps.items()))
+
+    def _filled(self, store: Store, gaps: Gaps) -> dict[int, Row]:
         rows: dict[int, Row] = {}
-        load = partial(restored, self._plan.kind, store)
+        evaluator, load = self._evaluator, partial(restored, self._plan.kind, store)
         for checkpoint, names in gaps.items():
-            evaluator, agent, parent = self._evaluator, load(checkpoint), store.checkpoint(checkpoint).parent
-            first = [name for name in names if parent is None or name in rows.get(parent, ())]
-            rows[checkpoint] = evaluator.first_row(agent, first)
-            if parent is not None:
-                row = evaluator.evaluate(agent, [name for name in names if name not in rows[checkpoint]])
-                rows[checkpoint] |= evaluator.linked(row, store, parent, load)
+            agent, parent = load(checkpoint), store.checkpoint(checkpoint).parent
+            if parent is None:
+                rows[checkpoint] = evaluator.first_row(agent, names)
+            else:
+                rows[checkpoint] = evaluator.linked(evaluator.evaluate(agent, names), store, parent, load)
         return rows
 
     def write(self, writer: Writer) -> Run:
@@ -103,7 +135,7 @@ class RunOpening:
             with writer.atomic():
                 for record in changed:
                     writer.put_task(record, anew=record.name in self._admission.new)
-                details = plan.details | {"allowance": self._allowance.state()}
+                details = plan.details | {"allowance": asdict(self._allowance)}
                 run = run or writer.begin_run(plan.identity(), plan.tasks, details)
                 for checkpoint, row in self.rows.items():
                     writer.add_evaluations(checkpoint, row.values())

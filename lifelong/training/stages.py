@@ -1,5 +1,6 @@
 """Trains the stages of an open run, and keeps its checkpoints."""
 
+from dataclasses import asdict
 from functools import partial
 from time import perf_counter
 
@@ -14,6 +15,7 @@ from lifelong.training.lesson import Lesson, first_tick
 from lifelong.training.loading import restored
 from lifelong.training.plan import Plan
 from lifelong.training.progress import NO_STAGE
+from lifelong.training.rows import RowMeasurer
 from lifelong.training.saving import Saver
 
 
@@ -32,9 +34,10 @@ class StageTrainer:
         agent, stages, head = restored(self._plan.kind, writer), writer.stages(), writer.checkpoint()
         begun = [stage for stage in stages if stage.run == run.id]
         earlier, place = len(stages) - len(begun), head.trainer if begun else run.details
-        self._allowance = Allowance.from_state(place["allowance"]) if "allowance" in place else Allowance()
+        self._allowance = Allowance(**place.get("allowance", {}))
         before = self._checkpoint_before(earlier + 1 + sum(stage.complete for stage in begun))
         row = writer.evaluations(before)
+        rows = RowMeasurer(self._evaluator, [plan.task for plan in plans], {stage.task for stage in stages[:earlier]})
         for index, plan in enumerate(plans):
             stage = begun[index] if index < len(begun) else None
             if stage and stage.complete:
@@ -44,10 +47,10 @@ class StageTrainer:
             if stage:
                 done = Progress(stage.task, stage.steps, stage.episodes, stage.train_seconds, stage.size, False)
                 lesson.resume(done, place.get("measured"))
-            else:
+            elif plan.task in row:
                 lesson.add_points([row[plan.task]])
             self._teach(lesson, earlier + index + 1, place.get("episode") if stage else None)
-            row, before = self._finish(lesson, earlier + index + 1, before)
+            row, before = self._finish(lesson, rows, index, earlier + index + 1, before)
         self._meter.tick, self._meter.pause = NO_STAGE, self._interrupt.check
         rules = []
         if with_rules and isinstance(agent, GraphAgent):
@@ -72,12 +75,13 @@ class StageTrainer:
                 saver.replay(env, self._plan.seed, number, self._writer.load(), episode)
             saver.train(env, settings, self._plan.seed, number)
 
-    def _finish(self, lesson: Lesson, number: int, before: int) -> tuple[Row, int]:
-        """Measure every task and save the stage. Returns that row, and its checkpoint."""
+    def _finish(self, lesson: Lesson, rows: RowMeasurer, index: int, number: int, before: int) -> tuple[Row, int]:
+        """Measure the tasks and save the stage. Returns that row, and its checkpoint."""
         evaluator, charged = self._evaluator, self._evaluator.charged()
-        row = evaluator.evaluate(lesson.agent, evaluator.records)
+        row, spare = rows.measure(lesson.agent, index, self._allowance)
         row = evaluator.linked(row, self._writer, before, partial(restored, self._plan.kind, self._writer))
         self._allowance.spent += evaluator.charged() - charged
+        self._allowance.on_spare_cells += spare
         self._allowance.trained += lesson.position.steps
         lesson.add_points(row.values())
         started = perf_counter()
@@ -89,7 +93,7 @@ class StageTrainer:
     def _save(self, lesson: Lesson, row: Row | None) -> int:
         """With its `row`, the stage is complete."""
         snapshot, events, place = lesson.saved()
-        place["allowance"] = self._allowance.state()
+        place["allowance"] = asdict(self._allowance)
         with self._writer.atomic():
             progress, curve = lesson.progress(complete=row is not None), lesson.take_curve()
             checkpoint = self._writer.save(snapshot, events, progress, place, curve, (row or {}).values())
