@@ -61,6 +61,11 @@ class Concept(NamedTuple):
         tests, links = tuple(map(Condition._make, conditions)), tuple(map(Edge._make, edges))
         return cls(number, kind, tuple(contexts), tests, q, importance, links, *rest)
 
+    def slopes(self) -> dict[str, dict[str, float]]:
+        """By sensor, what each number of a continuous action gains for each unit that it reads above the centre."""
+        rows = self.detail.get("slopes", {}) if self.action else {}
+        return {sensor: dict(zip(self.action or (), row, strict=False)) for sensor, row in rows.items()}
+
 
 class Context(NamedTuple):
     """A world that the agent tells apart from others."""

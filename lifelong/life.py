@@ -169,7 +169,7 @@ class Life:
         with Store(self.path) as store, store.consistent():
             policy = self._policy(store, task, None)
             why = policy.explain(observation, {"afterstates": afterstates}, mask=mask)
-            return queries.explanation(store, policy.task, policy.codec.signature, why)
+            return queries.explanation(store, policy.task, policy.codec, why)
 
     def rules(self, task: str, *, episodes: int | None = None, steps: int | None = None) -> Json:
         """A task's policy as a few rules, with their return alone beside the full agent's. It writes nothing.
@@ -205,7 +205,7 @@ class Life:
             return [queries.concept(known) for known in store.concepts(**filters)]
 
     def show(self, concept: int) -> Json:
-        """One concept's conditions, Q-vector, edges and history."""
+        """One concept's conditions, Q-vector or action, edges and history."""
         with Store(self.path) as store:
             return queries.story(store.show(concept))
 
@@ -272,10 +272,15 @@ class Life:
     def moments(self, task: str, render_mode: str | None, seed: int, episodes: int, max_steps: int) -> Iterator[Moment]:
         """What `play` tells, one step at a time, with the environment's own drawing."""
         from lifelong.report.play import Playback
+        from lifelong.training.loading import load_agent, named_policy
 
         with Store(self.path) as store:
+            record, agent = store.task(task), load_agent(store, None, self._listen)
             playback = Playback(
-                store, self._policy(store, task, None).inner, partial(self.open_task, task), self._listen
+                store,
+                lambda signature: named_policy(agent, store, record._replace(signature=signature)),
+                partial(self.open_task, task),
+                self._listen,
             )
             yield from playback.moments(render_mode, seed, episodes, max_steps)
 

@@ -45,10 +45,11 @@ class Policy:
         """Tell what followed the last prediction, as `env.step` returns it; and `action`, if another was taken."""
         if self._last is None:
             raise LifelongError("There is no prediction to observe the outcome of. Call `predict` first.")
-        before, chosen = self._last
+        before, taken = self._last
         after = self._percept(observation, info, None, over=terminated or truncated)
         try:
-            taken = self.codec.actions.taken(self.codec.actions.given(chosen) if action is None else action)
+            if action is not None or self.codec.signature.continuous:
+                taken = self.codec.actions.taken(taken if action is None else action)
             reward = checked_reward(reward)
         except (ValueError, TypeError) as error:
             raise LifelongError(f"Task {self.task!r}: {error}.") from error

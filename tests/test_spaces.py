@@ -146,6 +146,8 @@ def test_an_environment_without_a_limit_is_truncated_at_1000_steps():
         (spaces_task(observations="text"), "is a Text"),
         (spaces_task(actions="nested"), "its actions are a Dict"),
         (Task("toy", "Pendulum-v1", bins=10**9), "1,000,000,000 actions"),
+        (Task("toy", "toy_envs:Spaces-v0", {"actions": "unbounded"}), "unbounded. Give the Box"),
+        (Task("toy", "toy_envs:Spaces-v0", {"actions": "atari"}), "100,800 numbers, and the limit is 1 to 64"),
         (Task("toy", "CartPole-v1", bins=3), "Remove `bins`"),
         (Task("toy", "CartPole-v1", sensors=["x"]), "lists 1 names, but the environment has 4 sensors"),
         (Task("toy", "CartPole-v1", actions=["go", "go"]), "2 of its actions are named 'go'"),

@@ -35,6 +35,7 @@ class Agent(Protocol):
 
     One that sets `continuous_actions = True` is also given tasks whose signature is `continuous`. There it returns an
     array of shape (actions,) within the bounds, and a transition holds that array as rounded to the Box's dtype.
+    The bounds are those of the signature at hand: an edit of the environment may move them under the same label.
     If it takes no others, it also sets `discrete_actions = False`.
     """
 

@@ -1,6 +1,6 @@
 """The commands that question a life: `concepts`, `show`, `explain`, `rules` and `sql`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
@@ -18,31 +18,22 @@ from lifelong.cli.common import (
     results,
     say,
 )
-from lifelong.cli.tables import print_table
+from lifelong.cli.explanation import best_first, print_explanation
+from lifelong.cli.tables import MAX_LISTED, brief, print_in_blocks, print_table
 from lifelong.core.errors import LifelongError
 
-MAX_LISTED = 8
-"""How many conditions or actions share a cell of a table. `show` and `--json` give them all."""
+_MOST_NUMBERS = 6
 
 
 def _text(help: str) -> Any:
     return Option(metavar="NAME", help=help)
 
 
-def _brief(parts: Sequence[str]) -> str:
-    more = [f"and {len(parts) - MAX_LISTED} more"] if len(parts) > MAX_LISTED else []
-    return ", ".join([*parts[:MAX_LISTED], *more])
-
-
-def _best_first(q: Mapping[str, float]) -> list[str]:
-    return sorted(q, key=q.__getitem__, reverse=True)
-
-
 def concepts(
     task: Annotated[str | None, _text("Born in this task, or used by it.")] = None,
     born_in: Annotated[str | None, _text("Born in this task.")] = None,
     used_by: Annotated[str | None, _text("Used by this task.")] = None,
-    action: Annotated[str | None, _text("With this best action.")] = None,
+    action: Annotated[str | None, _text("With this best action, or this number in a continuous one.")] = None,
     sensor: Annotated[str | None, _text("With a condition on this sensor.")] = None,
     kind: Annotated[str | None, _text("smooth, exact, abstract or dynamic.")] = None,
     context: Annotated[int | None, Option(metavar="ID", help="In this context.")] = None,
@@ -71,12 +62,22 @@ def concepts(
         some = open_life(store).concepts(limit=1)
         notice("No concept matches." if some else "There is none. Only `concept` and `dynamic` grow concepts.")
     else:
-        rows = []
-        for row in found:
-            best = max(row["q"], key=row["q"].get, default="")
-            when = _brief(row["conditions"])
-            rows.append([row["id"], row["born_in"], row["kind"], row["importance"], best, row["q"].get(best), when])
-        print_table(["id", "born in", "kind", "importance", "best action", "Q", "conditions"], rows)
+        answer = ["action", "value"] if any("action" in row for row in found) else ["best action", "Q"]
+        rows = [[row["id"], row["born_in"], row["kind"], row["importance"], *_answer_and_when(row)] for row in found]
+        print_table(["id", "born in", "kind", "importance", *answer, "conditions"], rows)
+
+
+def _answer_and_when(concept: Mapping[str, Any]) -> list[Any]:
+    """Several numbers go without their names, which `show` gives."""
+    from lifelong.core.text import assignments
+
+    if (action := concept.get("action")) is None:
+        best = max(concept["q"], key=concept["q"].get, default="")
+        return [best, concept["q"].get(best), brief(concept["conditions"])]
+    numbers = [number(value, 2) for value in action.values()]
+    more = ", ..." * (len(numbers) > _MOST_NUMBERS)
+    text = assignments(action)[0] if len(action) == 1 else f"[{', '.join(numbers[:_MOST_NUMBERS])}{more}]"
+    return [text, concept["value"], brief(concept["conditions"], MAX_LISTED // 2)]
 
 
 def show(
@@ -84,7 +85,7 @@ def show(
     store: StoreOption = DEFAULT_STORE,
     json: JsonOption = False,
 ) -> None:
-    """Show a concept's conditions, Q-values, edges and history."""
+    """Show a concept's conditions, Q-values or action, edges and history."""
     story = open_life(store).show(concept)
     if json:
         print_json(story)
@@ -95,6 +96,11 @@ def show(
             f"{story['kind'].capitalize()}, born in {story['born_in']} at life step {story['born_step']:,}; "
             f"importance {number(story['importance'])}; contexts {', '.join(map(str, story['contexts'])) or 'none'}."
         )
+    if action := story.get("action"):
+        say(f"At the centre of its conditions, it expects a return of {number(story['value'])}.")
+        say("")
+        slopes = [[f"+ per {sensor}", *map(row.get, action)] for sensor, row in story["slopes"].items()]
+        print_in_blocks(["action", *action], [["at the centre", *action.values()], *slopes])
     q = story.get("q", {})
     edges = story["edges_out"] + story["edges_in"]
     tables: dict[tuple[str, ...], list[list[Any]]] = {
@@ -102,7 +108,7 @@ def show(
             [text, test["weight"]]
             for text, test in zip(story.get("conditions", []), story.get("tests", []), strict=True)
         ],
-        ("action", "Q"): [[action, q[action]] for action in _best_first(q)],
+        ("action", "Q"): [[action, q[action]] for action in best_first(q)],
         ("from", "edge", "to", "weight", "action"): [
             [edge["source"], edge["kind"], edge["target"], edge["weight"], edge["action"] or ""] for edge in edges
         ],
@@ -132,37 +138,8 @@ def explain(
     why = open_life(store).explain(task, parse_json(obs, "--obs"), **given)
     if json:
         print_json(why)
-        return
-    say(f"Action: {why['action']}", "bold")
-    if why["context"] is not None:
-        _print_context(why)
-    if not why["concepts"]:
-        say("No concept is in focus: the agent knows nothing of this situation.")
-        return
-    actions = list(dict.fromkeys([why["action"], *_best_first(why["q"])]))[:MAX_LISTED]
-    rows = [
-        [
-            share["id"],
-            share["born_in"],
-            share["weight"],
-            *map(share["contribution"].get, actions),
-            _brief(share["conditions"]),
-        ]
-        for share in why["concepts"]
-    ]
-    total = [None, "Q, their sum", 1.0, *map(why["q"].get, actions), ""]
-    print_table(["concept", "taught by", "weight", *actions, "conditions"], [*rows, total])
-
-
-def _print_context(why: Mapping[str, Any]) -> None:
-    belief = why["belief"]
-    others = [f"{key} at {belief[key]:.0%}" for key in _best_first(belief)[1:] if belief[key] >= 0.005]
-    own = belief[str(why["context"])]
-    say(f"Context: {why['context']}, believed at {own:.0%}" + (f" (then {_brief(others)})" if others else ""))
-    if swaps := [f"{action} as {known}" for action, known in why["matching"].items() if action != known]:
-        say(f"Actions: matched otherwise than in the concepts' own Q-vectors: {_brief(swaps)}")
     else:
-        say("Actions: as in the concepts' own Q-vectors")
+        print_explanation(why)
 
 
 def rules(
@@ -183,7 +160,14 @@ def rules(
         print_json(found)
         return
     for place, rule in enumerate(found["rules"], 1):
-        say(f"{place}. {rule['text']}" + ("" if rule["concept"] is None else f"  (concept {rule['concept']})"))
+        if len(rule["formulas"] or ()) > 1:
+            say(f"{place}. {rule['text'].removesuffix(rule['action']).rstrip()}")
+            for name, formula in rule["formulas"].items():
+                say(f"     {name} = {formula}")
+        else:
+            say(f"{place}. {rule['text']}" + ("" if rule["concept"] is None else f"  (concept {rule['concept']})"))
+    if found["fidelity"] is not None:
+        say(f"Each result is clipped to its bounds. Fidelity to the agent's actions: R² = {found['fidelity']:z.3f}.")
     say(
         f"Mean return: {number(found['mean_return'])} by these rules alone, {number(found['agent_return'])} by the "
         f"full agent, over {found['episodes']:,} episode{'s' * (found['episodes'] != 1)}.",
@@ -202,7 +186,7 @@ def sql(
 ) -> None:
     """Run a read-only SQL query.
 
-    The main views are concepts, edges, q_values and provenance.
+    The main views are concepts, edges, q_values, actions and provenance.
     """
     if csv and json:
         raise LifelongError("Give either --csv or --json, not both.")

@@ -10,34 +10,50 @@ if TYPE_CHECKING:
     from rich.table import Table
     from rich.text import Text
 
+MAX_LISTED = 8
+"""How many conditions or actions share a cell of a table. `show` and `--json` give them all."""
 MAX_DRAWN_ROWS = 200
 """Rich lays out a few thousand cells a second, so longer tables are printed as aligned lines."""
+_DIGITS = 4
 _GAP = 2
 _INDENT = 6
 _NARROWEST_TEXT = 36
 """Text is wrapped to no less than this. A last column that would get less goes under its rows."""
 
 
+def brief(parts: Sequence[str], most: int = MAX_LISTED) -> str:
+    more = [f"and {len(parts) - most} more"] if len(parts) > most else []
+    return ", ".join([*parts[:most], *more])
+
+
+def print_in_blocks(header: Sequence[str], rows: Sequence[Sequence[Any]], title: str | None = None) -> None:
+    """A table of many columns as several that fit the terminal, each of which repeats the first column."""
+    widths = _widths(_cells(header, rows, _DIGITS))
+    room, blocks = out().width - widths[0], [list[int]()]
+    for column in range(1, len(header)):
+        if blocks[-1] and sum(widths[each] + _GAP for each in [*blocks[-1], column]) > room:
+            blocks.append([])
+        blocks[-1].append(column)
+    for block in blocks:
+        if block is not blocks[0]:
+            say("")
+        head, *body = ([row[column] for column in (0, *block)] for row in [header, *rows])
+        print_table(head, body, title if block is blocks[0] else None)
+
+
 def print_table(
-    header: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None, digits: int = 4
+    header: Sequence[str], rows: Iterable[Sequence[Any]], title: str | None = None, digits: int = _DIGITS
 ) -> None:
     """Numbers go to the right, and text stays text."""
-    from rich.cells import cell_len
-
-    from lifelong.core.text import printable
-
     rows = list(rows)
     numeric = [not any(isinstance(row[index], str) for row in rows) for index in range(len(header))]
-    cells = [
-        [number(cell, digits) if isinstance(cell, float | None) else printable(cell) for cell in row]
-        for row in [header, *rows]
-    ]
+    cells = _cells(header, rows, digits)
     if title:
         say(title, "bold")
     if len(rows) > MAX_DRAWN_ROWS:
         _print_lines(cells, numeric)
         return
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    widths = _widths(cells)
     least = [width if right else min(width, _NARROWEST_TEXT) for width, right in zip(widths, numeric, strict=True)]
     room = out().width - _GAP * (len(widths) - 1)
     if sum(least) <= room:
@@ -46,6 +62,21 @@ def print_table(
         _print_with_last_beneath(cells, numeric)
     else:
         _print_lines(cells, numeric)  # Rich would squeeze columns until they vanish.
+
+
+def _cells(header: Sequence[str], rows: Sequence[Sequence[Any]], digits: int) -> list[list[str]]:
+    from lifelong.core.text import printable
+
+    return [
+        [number(cell, digits) if isinstance(cell, float | None) else printable(cell) for cell in row]
+        for row in [header, *rows]
+    ]
+
+
+def _widths(cells: list[list[str]]) -> list[int]:
+    from rich.cells import cell_len
+
+    return [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
 
 
 def _table(cells: list[list[str]], numeric: list[bool]) -> "Table":

@@ -27,7 +27,7 @@ def train(
     curriculum: Annotated[str | None, Option(metavar="NAME|FILE", help="A bundled curriculum or a TOML file.")] = None,
     env: Annotated[str | None, Option(metavar="ID", help="One Gymnasium id, or package.module:Class, instead.")] = None,
     steps: Annotated[int | None, _count("How long to train on --env.")] = None,
-    bins: Annotated[int | None, _count("Cut the continuous actions of --env into N values.")] = None,
+    bins: Annotated[int | None, _count("Cut continuous actions into N values, for agents that need choices.")] = None,
     agent: Annotated[
         str | None,
         Option(

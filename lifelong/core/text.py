@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TextIO
 
 from rich.text import Text
@@ -26,6 +26,12 @@ def listed(names: Sequence[str], most: int = 4) -> str:
     """Names for a sentence: "a", "a and b", or "a, b, c and 7 more"."""
     shown = list(names) if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} more"]
     return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
+
+
+def assignments(values: Mapping[str, float], most: int | None = None, digits: int = 4) -> list[str]:
+    """Each as `name = value`, in at most so many parts: the last may say how many more there are."""
+    parts = [f"{name} = {value:z.{digits}g}" for name, value in values.items()]
+    return parts if most is None or len(parts) <= most else [*parts[: most - 1], f"and {len(parts) - most + 1} more"]
 
 
 def csv_cell(value: object) -> object:

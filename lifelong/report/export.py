@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from lifelong.core.errors import LifelongError, unknown
-from lifelong.core.text import printable
+from lifelong.core.text import assignments, printable
 from lifelong.report import queries
 from lifelong.report.formats import amount
 from lifelong.report.saving import saving
@@ -50,6 +50,10 @@ def _write_json(file: TextIO, concepts: list[KnownConcept], links: list[Link]) -
 def _node(known: KnownConcept) -> Attributes:
     """Flat attributes, as GraphML and DOT need them."""
     concept = known.concept
+    numbers = {f"q:{action}": value for action, value in concept.q.items()}
+    numbers |= {f"action:{name}": value for name, value in (concept.action or {}).items()}
+    for sensor, slopes in concept.slopes().items():
+        numbers |= {f"slope:{name}/{sensor}": slope for name, slope in slopes.items()}
     return _given(
         kind=concept.kind,
         born_in=known.born_in,
@@ -59,7 +63,8 @@ def _node(known: KnownConcept) -> Attributes:
         conditions=" and ".join(map(str, concept.conditions)),
         importance=float(concept.importance),
         best_action=max(concept.q, key=concept.q.__getitem__, default=None),
-    ) | {f"q:{action}": float(value) for action, value in concept.q.items()}
+        value=concept.value,
+    ) | {name: float(value) for name, value in numbers.items()}
 
 
 def _edge(link: Link) -> Attributes:
@@ -103,6 +108,9 @@ def _label(known: KnownConcept) -> Iterator[str]:
     if concept.q:
         action = max(concept.q, key=concept.q.__getitem__)
         yield f"→ {action} ({amount(concept.q[action])})"
+    if concept.action:
+        yield from (f"→ {part}" for part in assignments(concept.action, _LABEL_CONDITIONS))
+        yield f"value {amount(concept.value)}"
 
 
 def _dot_attributes(label: list[str], attributes: Attributes) -> str:

@@ -1,5 +1,6 @@
 """Draws a moment of play: as lines of text, for the terminal, and as a frame of a GIF."""
 
+import textwrap
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -10,7 +11,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from lifelong.core.errors import LifelongError
-from lifelong.core.text import plain, printable
+from lifelong.core.text import assignments, plain, printable
 from lifelong.report.formats import amount, counted
 from lifelong.report.play import Moment, as_document
 from lifelong.report.saving import saving
@@ -33,7 +34,11 @@ def _lines(task: str, step: Json) -> Iterator[Line]:
     sensors = [f"{name} = {amount(value)}" for name, value in islice(step["observation"].items(), 2 * _SHOWN)]
     yield from (("   ".join(sensors[start : start + 2]), "dim") for start in range(0, len(sensors), 2))
     yield "", ""
-    if "action" in step:
+    if isinstance(step.get("action"), dict):
+        expected = "" if step["value"] is None else f", expected return {amount(step['value'])}"
+        yield f"Action, with reward {amount(step['reward'])}{expected}", "bold"
+        yield from ((f"  {part}", "") for part in _numbers(step["action"]))
+    elif "action" in step:
         yield f"Action: {step['action']}, reward {amount(step['reward'])}", "bold"
         best = sorted(step["q"], key=lambda action: -step["q"][action])[:_SHOWN]
         for action in (action for action in step["q"] if action in best):
@@ -47,6 +52,13 @@ def _lines(task: str, step: Json) -> Iterator[Line]:
         bar = "█" * round(_BAR * min(1, max(0, share["weight"])))
         yield f"{bar:·<{_BAR}} {share['weight']:4.0%}  #{share['id']} from {share['born_in']}", ""
         yield f"  {', '.join(share['conditions'])}", "dim"
+
+
+def _numbers(action: dict[str, float]) -> list[str]:
+    """A line for each of a few; many go by their order."""
+    if len(action) <= _SHOWN:
+        return assignments(action, digits=3)
+    return textwrap.wrap(" ".join(map(amount, action.values())), _COLUMNS - 2, max_lines=_SHOWN, placeholder=" …")
 
 
 def screen(task: str, moment: Moment) -> RenderableType:

@@ -1,11 +1,14 @@
 """What a page shows of a store's concepts: a sample small enough for a browser, and who serves whom."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
+from math import inf
 from typing import Any
 
 from lifelong.core.text import printable
+from lifelong.graph import Concept
 from lifelong.store import Store
 from lifelong.store.records import Happening, KnownConcept, LifeRecord, RuleSet, Service
 
@@ -17,6 +20,9 @@ MAX_NEIGHBOURS = 300
 """Further concepts: abstract ones, and those to which the most important link."""
 MAX_ITEMS = 12
 """Conditions, actions, edges and lines of history for each concept."""
+_MOST_SLOPES = 5
+_MIDDLE = 1 / 6
+"""An action leans neither way within this share of its range from the middle."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,13 @@ def read_knowledge(store: Store) -> KnowledgeSample:
         sample = _sample(store, counts)
         shown = {known.concept.id for known in sample}
         concepts = [_card(known, store.provenance(known.concept.id), shown) for known in sample]
+        ranges = {
+            name: dict(zip(t.signature.actions, t.signature.bounds, strict=False)) for name, t in store.tasks().items()
+        }
+        anywhere = ChainMap(*ranges.values())
+        for card, (concept, born_in, *_) in zip(concepts, sample, strict=True):
+            if concept.action:
+                card["answer"] = _answer(concept, anywhere.new_child(ranges.get(born_in or "")))
         return KnowledgeSample(store.life(), counts, concepts, store.services(), list(store.rules().values()))
 
 
@@ -69,8 +82,33 @@ def _card(known: KnownConcept, history: list[Happening], shown: set[int]) -> dic
         "surprise": known.surprise,
         "importance": concept.importance,
         "conditions": [printable(condition) for condition in concept.conditions[:MAX_ITEMS]],
-        "q": [(printable(action), float(f"{value:.4g}")) for action, value in values[:MAX_ITEMS]],
+        "q": [(printable(action), _rounded(value)) for action, value in values[:MAX_ITEMS]],
         "edges": [(edge.target, edge.kind, printable(edge.action or "")) for edge in edges[:MAX_ITEMS]],
         "history": [(printable(task or "no task"), list(kinds)) for task, kinds in islice(events.items(), MAX_ITEMS)],
         "totals": {"conditions": len(concept.conditions), "q": len(values), "history": len(events)},
     }
+
+
+def _answer(concept: Concept, bounds: Mapping[str, tuple[float, float]]) -> dict[str, Any]:
+    """A continuous action, with the way that it leans most, and the slopes that move it most within the conditions."""
+    action = concept.action or {}
+    ends = {name: bounds.get(name, (value, value)) for name, value in action.items()}
+    spans = {name: high - low or inf for name, (low, high) in ends.items()}
+    leans = {name: (value - sum(ends[name]) / 2) / spans[name] for name, value in action.items()}
+    most = max(leans, key=lambda name: abs(leans[name]))
+    widths = {condition.sensor: condition.width or 0.0 for condition in concept.conditions}
+    slopes = [(name, sensor, slope) for sensor, row in concept.slopes().items() for name, slope in row.items() if slope]
+    slopes.sort(key=lambda each: -abs(each[2]) * widths.get(each[1], 0.0) / spans[each[0]])
+    numbers = [(printable(name), *map(_rounded, (value, *ends[name]))) for name, value in action.items()]
+    side = "high" if leans[most] > 0 else "low"
+    return {
+        "lean": printable(f"{most} {side}") if abs(leans[most]) > _MIDDLE else "mid-range",
+        "value": concept.value,
+        "numbers": numbers[:MAX_ITEMS],
+        "slopes": [(printable(name), printable(by), _rounded(slope)) for name, by, slope in slopes[:_MOST_SLOPES]],
+        "totals": {"numbers": len(numbers), "slopes": len(slopes)},
+    }
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")

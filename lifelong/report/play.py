@@ -9,7 +9,7 @@ from lifelong.agents.protocol import Actor, Explainer
 from lifelong.core.errors import LifelongError
 from lifelong.core.plugins import describe
 from lifelong.graph import Explanation
-from lifelong.percepts import Percept
+from lifelong.percepts import Action, Percept, Signature
 from lifelong.store import Store
 from lifelong.store.records import Json
 from lifelong.tasks.environment import Environment
@@ -31,17 +31,21 @@ class _Observed:
         self.why: Explanation | None = None
         self.picture: Any = None
 
-    def act(self, percept: Percept) -> int:
+    def act(self, percept: Percept) -> Action:
         self.picture = _draw(self._env)
         self.why = self._policy.explain(percept) if isinstance(self._policy, Explainer) else None
         return self._policy.act(percept)
 
 
 class Playback:
-    """`opened` makes the task's environment with a render mode."""
+    """`opened` makes the task's environment with a render mode, and `policy` the agent's for what that offers."""
 
     def __init__(
-        self, store: Store, policy: Actor, opened: Callable[[str | None], Environment], say: Callable[[str], None]
+        self,
+        store: Store,
+        policy: Callable[[Signature], Actor],
+        opened: Callable[[str | None], Environment],
+        say: Callable[[str], None],
     ) -> None:
         self._store, self._policy, self._opened, self._say = store, policy, opened, say
         self._known: dict[int, Json] = {}
@@ -52,7 +56,7 @@ class Playback:
         if min(episodes, max_steps) < 1:
             raise LifelongError("The numbers of episodes and steps to play must be 1 or more.")
         with self._open(render_mode) as env:
-            env.activity, env.steps, player = "play", 0, _Observed(self._policy, env)
+            env.activity, env.steps, player = "play", 0, _Observed(self._policy(env.signature), env)
             sensors = [sensor.name for sensor in env.signature.sensors]
             episode, count, total = 1, 0, 0.0
             weights: defaultdict[int, float] = defaultdict(float)
@@ -66,8 +70,12 @@ class Playback:
                 focus = {share.concept: share.weight for share in why.focus} if why else {}
                 for concept, weight in focus.items():
                     weights[concept] += weight
-                done = {"action": env.signature.actions[transition.action], "reward": transition.reward}
-                reasons = {"q": why.q if why else {}, "concepts": self._focus(focus)}
+                done = {"action": _named(transition.action, env.signature), "reward": transition.reward}
+                reasons = {
+                    "q": why.q if why else {},
+                    "value": why.value if why else None,
+                    "concepts": self._focus(focus),
+                }
                 yield Moment(step(transition.before) | done | reasons, player.picture)
                 count += 1
                 if transition.terminated or transition.truncated:
@@ -106,6 +114,11 @@ class Playback:
             self._say(f"Showing the sensors alone, since the environment cannot draw itself: {error.__cause__}")
             return self._opened(None)
         return env
+
+
+def _named(action: Action, signature: Signature) -> str | dict[str, float]:
+    names = signature.actions
+    return dict(zip(names, action.tolist(), strict=True)) if signature.continuous else names[action]
 
 
 def _draw(env: Environment) -> Any:

@@ -1,13 +1,15 @@
 """What a store knows, as the JSON values that the Python API returns and `--json` prints."""
 
 from collections.abc import Mapping
-from math import inf
-from typing import Any
+from math import inf, isfinite
+from typing import TYPE_CHECKING, Any
 
 from lifelong.graph import Explanation
-from lifelong.percepts import Signature
 from lifelong.store import Store
 from lifelong.store.records import ConceptStory, Diff, Evaluation, Json, KnownConcept, Rows, RuleSet, TaskRecord
+
+if TYPE_CHECKING:
+    from lifelong.tasks.codec import Codec
 
 
 def concept(known: KnownConcept) -> Json:
@@ -22,7 +24,7 @@ def concept(known: KnownConcept) -> Json:
         "conditions": [str(condition) for condition in node.conditions],
         "q": node.q,
         "importance": node.importance,
-    }
+    } | ({"action": node.action, "value": node.value, "slopes": node.slopes()} if node.action else {})
 
 
 def story(found: ConceptStory) -> Json:
@@ -39,7 +41,7 @@ def rules(found: RuleSet, steps: int) -> Json:
     return found._asdict() | {"rules": [rule._asdict() for rule in found.rules], "steps": steps}
 
 
-def explanation(store: Store, task: str, signature: Signature, why: Explanation) -> Json:
+def explanation(store: Store, task: str, codec: "Codec", why: Explanation) -> Json:
     known = {found.concept.id: concept(found) for found in store.concepts(ids=[share.concept for share in why.focus])}
     concepts = [
         {
@@ -50,11 +52,32 @@ def explanation(store: Store, task: str, signature: Signature, why: Explanation)
         }
         for share in sorted(why.focus, key=lambda share: -share.weight)
     ]
-    document = {"task": task, "action": signature.actions[why.action], "q": why.q, "concepts": concepts}
+    document = {"task": task, **_action(codec, why), "q": why.q, "value": _finite(why.value), "concepts": concepts}
+    document["forecasts"] = [_finite(forecast._asdict()) for forecast in why.forecasts]
     if why.context is None:
         return document | {"context": None, "belief": None, "matching": None}
     context, belief, matching = why.context
     return document | {"context": context, "belief": {str(key): p for key, p in belief.items()}, "matching": matching}
+
+
+def _action(codec: "Codec", why: Explanation) -> Json:
+    """A continuous one as the environment gets it, with the sum that it comes from."""
+    _, names, bounds = codec.signature
+    if not bounds:
+        return {"action": names[why.action]}
+    sums = {name: sum((share.contribution.get(name, 0.0) for share in why.focus), 0.0) for name in names}
+    beyond = [name for name, (low, high) in zip(names, bounds, strict=True) if not low <= sums[name] <= high]
+    action = dict(zip(names, codec.actions.taken(why.action).tolist(), strict=True))
+    return {"action": action, "sum": sums, "clipped": beyond if why.focus else []}
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN, which a model may expect far from its experience."""
+    if isinstance(value, dict):
+        return {key: _finite(part) for key, part in value.items()}
+    if value is None or isinstance(value, str):
+        return value
+    return float(value) if isfinite(value) else None
 
 
 def evaluation(result: Evaluation, record: TaskRecord) -> Json:

@@ -1,8 +1,10 @@
 """Turns a policy into the fewest rules that play about as well, by DAgger (Ross, Gordon and Bagnell, 2011).
 
-Rules are fitted to the agent's Q-values, tried in the environment, and fitted again with the states that they led to.
+Rules are fitted to the agent's Q-values or continuous actions, tried in the environment, and fitted again with the
+states that they led to.
 """
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from statistics import fmean
@@ -10,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lifelong.percepts import Percept, Signature, Transition, random_action
-from lifelong.rules.induction import Induction, Tree, losses
-from lifelong.rules.rulebook import Rulebook
+from lifelong.percepts import Action, Percept, Signature, Transition, random_action
+from lifelong.rules.induction import Induction, losses
+from lifelong.rules.linear import LinearInduction, LinearPolicy
+from lifelong.rules.rulebook import Rulebook, Tree
 
 Play = Callable[[Any, int, int], list[float]]
 """A policy's returns in whole episodes, the same each time: for so many steps, or at most so many episodes."""
@@ -38,6 +41,7 @@ _PATIENCE = 8
 _NEW_STATES, _LESSON = 400, 1_500
 _CUTS = 24
 _POWERS = 1, 0.5, 0.25
+_TERM_PRICES = 0.01, 0.002, 0.0003
 
 
 class RulePolicy:
@@ -57,13 +61,17 @@ class RulePolicy:
         pass
 
 
-class _Watched:
+def policy_of(tree: Tree, signature: Signature, seed: int) -> RulePolicy | LinearPolicy:
+    return LinearPolicy(tree, signature) if signature.continuous else RulePolicy(tree, signature, seed)
+
+
+class Watched:
     """A policy whose percepts are noted, and which may take only so many steps."""
 
-    def __init__(self, policy: Any, seen: list[Percept], steps: int) -> None:
+    def __init__(self, policy: Any, seen: list[Percept], steps: int = sys.maxsize) -> None:
         self._act, self.observe, self._seen, self.left = policy.act, policy.observe, seen, steps
 
-    def act(self, percept: Percept) -> int:
+    def act(self, percept: Percept) -> Action:
         if self.left <= 0:
             raise OutOfSteps
         self.left -= 1
@@ -125,8 +133,8 @@ class Distiller:
                 return tree
         return None
 
-    def _policy(self, tree: Tree) -> RulePolicy:
-        return RulePolicy(tree, self._signature, self._seed)
+    def _policy(self, tree: Tree) -> RulePolicy | LinearPolicy:
+        return policy_of(tree, self._signature, self._seed)
 
     def _holds(self, tree: Tree, trial: Trial, taught: list[float]) -> bool:
         """Compared on the episodes that the agent has played too, and on any further ones with the agent's mean."""
@@ -139,22 +147,30 @@ class Distiller:
         return _SLACK * max(best - single_action, 0) + 1e-9 * abs(best)
 
     def _play(self, policy: Any, trial: Trial) -> list[float]:
-        watched = _Watched(policy, self._seen, self._left)
+        watched = Watched(policy, self._seen, self._left)
         try:
             return self._environment(watched, *trial)
         finally:
             self._left = watched.left
 
-    def _induction(self, turn: int) -> Induction:
+    def _induction(self, turn: int) -> Induction | LinearInduction:
         """On what the agent says of a sample of the states so far."""
         for row in self._rng.permutation(len(self._seen))[:_NEW_STATES]:
-            q = self._teacher.explain(self._seen[row]).q
-            self._lesson.append((self._seen[row], [q[action] for action in self._signature.actions]))
+            self._lesson.append((self._seen[row], self._answer(self._seen[row])))
         self._seen.clear()
-        percepts, values = zip(
+        percepts, answers = zip(
             *(self._lesson[k] for k in self._rng.permutation(len(self._lesson))[:_LESSON]), strict=True
         )
-        loss = losses(np.array(values), np.array([percept.mask for percept in percepts]))
+        obs, values = np.array([percept.obs for percept in percepts]), np.array(answers)
+        if self._signature.continuous:
+            return LinearInduction(obs, values, self._signature, _TERM_PRICES[turn % len(_TERM_PRICES)])
+        loss = losses(values, np.array([percept.mask for percept in percepts]))
         # Some rounds weigh small advantages more, as the large ones may lie where all is lost anyway.
         loss **= _POWERS[turn % len(_POWERS)]
-        return Induction(np.array([percept.obs for percept in percepts]), loss, self._signature, _CUTS)
+        return Induction(obs, loss, self._signature, _CUTS)
+
+    def _answer(self, percept: Percept) -> list[float]:
+        if self._signature.continuous:
+            return list(self._teacher.act(percept))
+        q = self._teacher.explain(percept).q
+        return [q[action] for action in self._signature.actions]

@@ -6,7 +6,6 @@ of two levels is searched exhaustively, and larger trees are put together from t
 
 from collections.abc import Iterator
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from lifelong.core.compiled import kernel
 from lifelong.graph import Condition
 from lifelong.percepts import Bools, Floats, Ints, Signature
-from lifelong.rules.rulebook import NO_SENSOR, Premise
+from lifelong.rules.rulebook import NO_SENSOR, Premise, Tree, tightened
 
 _MOST_SENSORS = 12
 _MOST_RELATED = 8
@@ -26,13 +25,6 @@ _NO_CUT = -1
 
 Path = tuple[tuple[int, int, bool], ...]
 """The way to a leaf: at each node a feature, the index of a threshold, and whether the value is above it."""
-
-
-class Tree(NamedTuple):
-    premises: tuple[Premise, ...]
-    actions: tuple[int, ...]
-    lost: float
-    """The advantage that it loses, as a share of what a random policy does."""
 
 
 def losses(q: Floats, mask: Bools) -> Floats:
@@ -213,13 +205,10 @@ class Induction:
         return Tree(tuple(map(self._premise, leaves)), actions, sum(lost))
 
     def _premise(self, path: Path) -> Premise:
-        """The tightest bounds on each feature, the lower first."""
         conditions = []
-        for feature in dict.fromkeys(feature for feature, _, _ in path):
+        for feature, cut, above in path:
             j, k = self._features[feature]
             name, minus = self._sensors[j].name, None if k == NO_SENSOR else self._sensors[k].name
-            for above, tightest in ((True, max), (False, min)):
-                if cuts := [cut for f, cut, side in path if (f, side) == (feature, above)]:
-                    value = float(self._thresholds[feature][tightest(cuts)])
-                    conditions.append(Condition(name, "above" if above else "at most", value, minus=minus))
-        return tuple(conditions)
+            value = float(self._thresholds[feature][cut])
+            conditions.append(Condition(name, "above" if above else "at most", value, minus=minus))
+        return tightened(conditions)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,14 @@ Premise = tuple[Condition, ...]
 """What must all hold for a rule to apply. Each test is `above` or `at most`."""
 
 NO_SENSOR = -1
+
+
+class Tree(NamedTuple):
+    premises: tuple[Premise, ...]
+    actions: tuple[Any, ...]
+    """For each leaf an index or, if the actions are continuous, a `Formula` for each number."""
+    lost: float = 0.0
+    """The advantage that it loses, as a share of what a random policy does."""
 
 
 @kernel
@@ -33,6 +42,16 @@ def _rule_for_each(obs: Floats, tests: Ints, thresholds: Floats) -> Ints:
     for i in range(len(obs)):
         rules[i] = rule_for(obs[i], tests, thresholds)
     return rules
+
+
+def tightened(conditions: Sequence[Condition]) -> Premise:
+    """The tightest bounds on each sensor or difference, the lower first."""
+    premise = []
+    for subject in dict.fromkeys((c.sensor, c.minus) for c in conditions):
+        for test, tightest in (("above", max), ("at most", min)):
+            if bounds := [c for c in conditions if (c.sensor, c.minus, c.test) == (*subject, test)]:
+                premise.append(tightest(bounds, key=lambda condition: condition.value))
+    return tuple(premise)
 
 
 def in_words(premise: Premise) -> str:

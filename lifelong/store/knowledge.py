@@ -30,7 +30,7 @@ class Filter:
     used_by: str | None = None
     """Used, changed or inherited while this task trained."""
     action: str | None = None
-    """The action with the highest Q-value."""
+    """The action with the highest Q-value, or a number of a continuous one."""
     sensor: str | None = None
     kind: str | None = None
     context: int | None = None
@@ -136,7 +136,9 @@ def _tests(wanted: Filter) -> Iterable[ColumnElement[bool]]:
     if wanted.used_by is not None:
         yield used_by(wanted.used_by)
     if wanted.action is not None:
-        yield _concepts.best_action == wanted.action
+        numbers = schema.version_actions.c
+        sets_it = exists().where(numbers.version == _concepts.version, numbers.action == wanted.action)
+        yield or_(_concepts.best_action == wanted.action, sets_it)
     if wanted.sensor is not None:
         named = or_(conditions.sensor == wanted.sensor, conditions.minus == wanted.sensor)
         yield exists().where(conditions.version == _concepts.version, named)

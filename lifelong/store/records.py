@@ -147,6 +147,8 @@ class Rule(NamedTuple):
     text: str
     action: str
     concept: int | None = None
+    formulas: dict[str, str] | None = None
+    """A continuous action, number by number."""
 
 
 class RuleSet(NamedTuple):
@@ -157,6 +159,8 @@ class RuleSet(NamedTuple):
     mean_return: float
     agent_return: float
     episodes: int
+    fidelity: float | None = None
+    """With continuous actions, the share of the variance of the agent's that the rules reproduce."""
 
 
 class KnownConcept(NamedTuple):

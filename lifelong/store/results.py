@@ -96,7 +96,7 @@ def put_rules(connection: Connection, checkpoint: int, sets: Iterable[RuleSet]) 
 def rules(connection: Connection, checkpoint: int) -> dict[str, RuleSet]:
     statement = f"SELECT {', '.join(RuleSet._fields)} FROM rule_sets WHERE checkpoint = :id"
     return {
-        task: RuleSet(task, tuple(map(Rule._make, from_json(listed))), *returns)
+        task: RuleSet(task, tuple(Rule(*rule) for rule in from_json(listed)), *returns)
         for task, listed, *returns in execute(connection, statement, id=checkpoint)
     }
 

@@ -225,4 +225,5 @@ rule_sets = Table(
     _required("mean_return", REAL),
     _required("agent_return", REAL),
     _required("episodes", INTEGER),
+    Column("fidelity", REAL),
 )

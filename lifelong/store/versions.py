@@ -171,7 +171,7 @@ def _retire(connection: Connection, checkpoint: int, gone: list[Held]) -> None:
 def _add(connection: Connection, added: list[tuple[Held, Concept, str]]) -> None:
     rows = []
     for held, concept, _ in added:
-        best = max(concept.q.items(), key=lambda item: item[1], default=(None, concept.value))
+        best = max(concept.q.items(), key=lambda item: item[1], default=(_in_words(concept), concept.value))
         rows.append(
             (
                 held.version,
@@ -197,6 +197,10 @@ def _add(connection: Connection, added: list[tuple[Held, Concept, str]]) -> None
     add_lists(schema.version_q_values, (concept.q.items() for _, concept, _ in added))
     add_lists(schema.version_actions, ((concept.action or {}).items() for _, concept, _ in added))
     add_lists(schema.version_edges, (concept.edges for _, concept, _ in added))
+
+
+def _in_words(concept: Concept) -> str | None:
+    return ", ".join(f"{name} = {value:.4g}" for name, value in concept.action.items()) if concept.action else None
 
 
 def _lists(connection: Connection, table: Table, wanted: list[int]) -> dict[int, list[Any]]:

@@ -43,7 +43,8 @@ class Admission:
             if earlier and name in fixed:
                 check_same(task, record.signature, earlier)
             if earlier and difference(task, record.signature, earlier) is None:
-                record = earlier._replace(definition=earlier.definition | {"folder": task.folder})
+                now = {"folder": task.folder, "codec": record.definition["codec"]}
+                record = earlier._replace(definition=earlier.definition | now, signature=record.signature)
             else:
                 self.new.append(name)
             self.records[name] = record

@@ -6,7 +6,7 @@ from hashlib import sha256
 
 import numpy as np
 
-from lifelong.percepts import Percept
+from lifelong.percepts import Action, Percept, Signature
 from lifelong.snapshot import Snapshot
 from lifelong.store.records import Json
 from lifelong.tasks.environment import Environment
@@ -32,7 +32,7 @@ def replayed(env: Environment, seed: int, snapshot: Snapshot, saved: Json) -> Op
     if _digest(start) != saved["start"]:
         return None
     for action in actions.reshape(-1, len(signature.actions)) if signature.continuous else actions.tolist():
-        if not (signature.continuous or percept.mask[action]):
+        if not _is_allowed(action, percept, signature):
             return None
         transition = env.step(percept, action)
         percept, total = transition.after, total + transition.reward
@@ -41,6 +41,12 @@ def replayed(env: Environment, seed: int, snapshot: Snapshot, saved: Json) -> Op
     if _digest(percept, total) != saved["place"]:
         return None
     return OpenEpisode(start, percept, array(actions.dtype.char, actions.tolist()), total)
+
+
+def _is_allowed(action: Action, percept: Percept, signature: Signature) -> bool:
+    if signature.continuous:
+        return all(low <= number <= high for number, (low, high) in zip(action, signature.bounds, strict=True))
+    return bool(percept.mask[action])
 
 
 def _digest(percept: Percept, total: float = 0.0) -> str:

@@ -1,14 +1,18 @@
 """A task's policy as readable rules, with what they return alone."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from statistics import mean
+
+import numpy as np
 
 from lifelong.agents.protocol import Actor, Agent, Explainer
 from lifelong.core.compiled import announcing_compilation
 from lifelong.core.errors import LifelongError
-from lifelong.rules.distillation import Distiller, OutOfSteps, RulePolicy
-from lifelong.rules.rulebook import in_words
+from lifelong.percepts import Percept, Signature
+from lifelong.rules.distillation import Distiller, OutOfSteps, Watched, policy_of
+from lifelong.rules.linear import fidelity
+from lifelong.rules.rulebook import Premise, Tree, in_words
 from lifelong.store import Store
 from lifelong.store.records import Rule, RuleSet, Run, TaskRecord
 from lifelong.tasks.environment import Environment, TaskFailure
@@ -21,6 +25,7 @@ from lifelong.training.task_records import Makers, check_same, trusted_task
 
 _BUILT_IN_STEPS = 300_000
 _MOST_AFTER_RUN = 20_000
+_COMPARED_STATES = 2_000
 _MEASURING = 6
 """The agent and the rules are each measured with one part in this many of a search's steps."""
 _FEWEST_EPISODES = 16
@@ -58,11 +63,7 @@ def rules_after_run(
         share = min(budget * steps[name] // steps.total(), _MOST_AFTER_RUN)
         if not steps[name] and name in earlier and is_same(then[name], now[name]):
             found.append(_with_living_concepts(earlier[name], store))
-        elif (
-            steps[name]
-            and not record.signature.continuous
-            and share >= _FEWEST_EPISODES * evaluator.tasks[name].random_steps
-        ):
+        elif steps[name] and share >= _FEWEST_EPISODES * evaluator.tasks[name].random_steps:
             try:
                 with evaluator.meter.open(evaluator.tasks[name], "rules") as env:
                     found.append(
@@ -93,6 +94,7 @@ def _find(
     With `stretch`, a budget that is too small for a search grows.
     """
     seed, signature = store.life().seed, env.signature
+    record = record._replace(signature=signature)  # An edit may have moved the bounds.
     teacher = named_policy(agent, store, record)
     if not isinstance(teacher, Explainer):
         raise _Unexplained(
@@ -103,7 +105,9 @@ def _find(
         return play_within(Effort(steps, 1, episodes), policy, env, seed + 1)
 
     effort = Effort.of_episodes(episodes) if whole else Effort(budget // _MEASURING, 1, episodes)
-    full = play_within(effort, named_policy(agent, store, record), env, seed)
+    seen: list[Percept] = []
+    player = named_policy(agent, store, record)
+    full = play_within(effort, Watched(player, seen) if signature.continuous else player, env, seed)
     cost = env.steps
     least = _FEWEST_EPISODES * cost // len(full)
     if budget < least and not (stretch or whole):
@@ -114,11 +118,29 @@ def _find(
             teacher, signature, play, seed + 1, budget if whole else budget - 2 * cost - cost // len(full)
         ).best()
     effort = effort if whole else Effort(budget - env.steps - cost // len(full), 1, len(full))
-    alone = play_within(effort, RulePolicy(tree, signature, seed), env, seed)
+    policy = policy_of(tree, signature, seed)
+    alone = play_within(effort, policy, env, seed)
+    found = RuleSet(record.name, (), mean(alone), mean(full[: len(alone)]), len(alone))
+    if not signature.continuous:
+        return found._replace(rules=tuple(_choices(tree, record, store)))
+    sample = seen[:: len(seen) // _COMPARED_STATES + 1]
+    theirs, own = (np.array([actor.act(percept) for percept in sample]) for actor in (policy, teacher))
+    return found._replace(rules=tuple(_formulas(tree, signature)), fidelity=fidelity(theirs, own, signature))
+
+
+def _choices(tree: Tree, record: TaskRecord, store: Store) -> Iterator[Rule]:
     own = [known.concept for known in store.concepts(kind="abstract", task=record.name)]
-    ids = {(concept.conditions, max(concept.q, key=concept.q.__getitem__)): concept.id for concept in own}
-    rules = []
-    for premise, action in zip(tree.premises, (signature.actions[a] for a in tree.actions), strict=True):
-        text = f"if {in_words(premise)} then {action}" if premise else f"always {action}"
-        rules.append(Rule(text, action, ids.get((premise, action))))
-    return RuleSet(record.name, tuple(rules), mean(alone), mean(full[: len(alone)]), len(alone))
+    ids = {(concept.conditions, max(concept.q, key=concept.q.__getitem__, default="")): concept.id for concept in own}
+    for premise, action in zip(tree.premises, (record.signature.actions[a] for a in tree.actions), strict=True):
+        yield Rule(f"{_opening(premise)} {action}", action, ids.get((premise, action)))
+
+
+def _formulas(tree: Tree, signature: Signature) -> Iterator[Rule]:
+    for premise, leaf in zip(tree.premises, tree.actions, strict=True):
+        formulas = dict(zip(signature.actions, map(str, leaf), strict=True))
+        action = "; ".join(f"{name} = {formula}" for name, formula in formulas.items())
+        yield Rule(f"{_opening(premise)} {action}", action, None, formulas)
+
+
+def _opening(premise: Premise) -> str:
+    return f"if {in_words(premise)} then" if premise else "always"

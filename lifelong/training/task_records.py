@@ -38,14 +38,11 @@ def trusted_task(record: TaskRecord, store_path: Path, makers: Makers) -> Task:
 
 
 def difference(task: Task, signature: Signature, record: TaskRecord) -> str | None:
-    """What tells a task from a recorded one, if anything does."""
+    """What tells a task from a recorded one, if anything does. Other bounds are an edit of the same task."""
     for key in IDENTITY:
         if (now := getattr(task, key)) != (then := record.definition[key]):
             return f"{key} = {now!r:.80} here, but {then!r:.80} in the store"
-    for name, now, then in zip(signature.actions, signature.bounds, record.signature.bounds, strict=False):
-        if now != then:
-            return f"action {name!r} ranges over {list(now)} here, but {list(then)} in the store"
-    if signature != record.signature:
+    if signature[:2] != record.signature[:2] or signature.continuous != record.signature.continuous:
         return "its environment now has other sensors or actions than it had"
     return None
 

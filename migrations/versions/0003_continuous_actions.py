@@ -1,4 +1,4 @@
-"""Gives tasks the bounds of continuous actions, and concepts such an action and a value."""
+"""Gives tasks the bounds of continuous actions, concepts such an action and a value, and rules their fidelity."""
 
 from alembic import op
 
@@ -8,6 +8,7 @@ down_revision = "0002"
 STATEMENTS = """
 ALTER TABLE tasks ADD COLUMN bounds TEXT;
 ALTER TABLE versions ADD COLUMN value REAL;
+ALTER TABLE rule_sets ADD COLUMN fidelity REAL;
 
 CREATE TABLE version_actions (
     version INTEGER NOT NULL,
@@ -17,6 +18,12 @@ CREATE TABLE version_actions (
     PRIMARY KEY (version, position),
     FOREIGN KEY (version) REFERENCES versions (id) ON DELETE CASCADE
 ) STRICT, WITHOUT ROWID;
+
+DROP VIEW rules;
+CREATE VIEW rules AS
+SELECT s.task, r.key AS position, json_extract(r.value, '$[0]') AS text, json_extract(r.value, '$[1]') AS action,
+    json_extract(r.value, '$[2]') AS concept, s.mean_return, s.agent_return, s.fidelity
+FROM life JOIN rule_sets s USING (checkpoint), json_each(s.rules) r;
 
 CREATE VIEW task_actions AS
 SELECT t.name AS task, a.key AS position, a.value AS action,

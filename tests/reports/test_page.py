@@ -90,6 +90,23 @@ def test_fifty_stages_and_thousands_of_concepts_fit_the_window(tmp_path):
     assert f"{found['nodes']:,} of 2,000" in found["note"]
 
 
+@needs_chromium
+def test_a_card_shows_a_continuous_action_in_its_range(life):
+    life.train(env="steering:Raft", name="raft", steps=500, agent="steering:Helmsman")
+    found = browse(
+        life.path,
+        """click('#map [data-id="2"]');
+        found.card = text("#card");
+        found.legend = text("#legend");
+        found.bar = all("#card .range i")[0].getAttribute("style");
+        found.rules = text(".rules");""",
+    )
+    assert "east -0.5 per x" in found["card"] and "-4" in found["card"].split()
+    assert "east high" in found["legend"] and "east low" in found["legend"]
+    assert found["bar"].startswith("margin-left:25%;width:25%")
+    assert "north = -0.5 × y" in found["rules"] and "R² = 1.00" in found["rules"]
+
+
 def test_scores_can_be_read_from_lightness_alone():
     luminance = SHADES(np.linspace(0, 1, 50))[:, :3] ** 2.2 @ [0.2126, 0.7152, 0.0722]
     assert (np.diff(luminance) < 0).all()

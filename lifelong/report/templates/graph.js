@@ -18,7 +18,7 @@
   }
   const amount = (value) => value.toLocaleString("en", Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
   const shorten = (text, most) => (text.length > most ? text.slice(0, most - 1) + "…" : text);
-  const bestAction = (concept) => concept.q[0]?.[0] ?? "none";
+  const bestAction = (concept) => concept.answer?.lean ?? concept.q[0]?.[0] ?? "none";
 
   const byId = new Map(concepts.map((concept) => [concept.id, concept]));
   const pools = new Map(totals.map(([task, total]) => [task, { total, members: [] }]));
@@ -32,7 +32,7 @@
     }
   }
   for (const [task, pool] of pools) if (!pool.members.length) pools.delete(task);
-  for (const pool of pools.values()) pool.actions = [...new Set(pool.members.flatMap((c) => c.q.map(([action]) => action)))].sort();
+  for (const pool of pools.values()) pool.actions = [...new Set(pool.members.flatMap((c) => (c.answer ? [c.answer.lean] : c.q.map(([action]) => action))))].sort();
   const styleOf = (task, action) => Math.max(0, pools.get(task).actions.indexOf(action));
 
   function mark(style, x, y, radius) {
@@ -113,6 +113,23 @@
     }));
   }
 
+  // Each number's track is its range, and its bar runs from zero, or from the bound nearest to that.
+  function continuous(concept) {
+    const { numbers, slopes, value, totals } = concept.answer;
+    const colour = colours[styleOf(concept.task, bestAction(concept)) % colours.length];
+    const bars = numbers.flatMap(([name, number, low, high]) => {
+      const [from, to] = [0, number].map((x) => (100 * (Math.min(Math.max(x, low), high) - low)) / (high - low || 1));
+      const bar = make("i", { style: `margin-left:${Math.min(from, to)}%;width:${Math.abs(to - from)}%;background:${colour}` });
+      return [make("span", {}, name), make("span", { class: "range", title: `from ${low} to ${high}` }, bar), make("span", {}, String(number))];
+    });
+    const steepest = slopes.map(([name, sensor, slope]) => make("p", {}, make("code", {}, `${name} ${slope > 0 ? "+" : ""}${slope} per ${sensor}`)));
+    return [
+      ...part("It does, within each range", [make("div", { class: "values numbers" }, ...bars)], totals.numbers - numbers.length),
+      ...part("Its strongest slopes", steepest, totals.slopes - slopes.length),
+      ...part("It expects a return of", value === null ? [] : [make("p", {}, amount(value))]),
+    ];
+  }
+
   function part(title, content, hidden) {
     const more = hidden > 0 ? [make("p", { class: "quiet" }, `and ${amount(hidden)} more`)] : [];
     return content.length ? [make("h4", {}, title), ...content, ...more] : [];
@@ -123,7 +140,7 @@
     (chosen = concept).node.classList.add("chosen");
     lit.replaceChildren(...concept.links.slice(0, MAX_FAINT_EDGES).map(({ other }) => edge(concept, other, "edge lit")));
     const { actions } = pools.get(concept.task), { conditions, q, history, totals } = concept;
-    legend.replaceChildren(`Best action in ${concept.task}:`, ...actions.slice(0, MAX_LEGEND).flatMap(
+    legend.replaceChildren(`${concept.answer ? "Most marked" : "Best"} action in ${concept.task}:`, ...actions.slice(0, MAX_LEGEND).flatMap(
       (action, style) => [make("svg", { viewBox: "-1.3 -1.3 2.6 2.6" }, mark(style, 0, 0, 1)), action]));
     const surprise = concept.surprise === null ? "" : `, from a surprise of ${amount(concept.surprise)}`;
     card.replaceChildren(
@@ -132,6 +149,7 @@
       make("p", {}, "Born in ", make("b", {}, concept.task), ` at stage ${concept.stage}, step ${amount(concept.step)}${surprise}.`),
       ...part("When", conditions.map((text) => make("p", {}, make("code", {}, text))), totals.conditions - conditions.length),
       ...part("It expects a return of", q.length ? [values(concept)] : [], totals.q - q.length),
+      ...(concept.answer ? continuous(concept) : []),
       ...neighbourhood(concept),
       ...part("History", history.map(([task, events]) => make("p", {}, make("b", {}, task), ": " + events.join(", "))), totals.history - history.length),
     );
