@@ -111,7 +111,7 @@ def measure(agent: str, sizes: dict[str, int], folder: Path, clock: Callable[[],
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--agents", default=",".join(AGENTS))
+    parser.add_argument("--agents", default=",".join(name for name in AGENTS if name != "sac"))
     parser.add_argument("--inputs", default=",".join(SMALL), help="which sizes to multiply by ten")
     parser.add_argument("--cpu", action="store_true", help="count CPU seconds, for a busy machine")
     options = parser.parse_args()

@@ -3,6 +3,7 @@
 python -m benchmarks.control [--task NAME]... [--held-out] [--agent NAME]... [--seeds N] [--peer-seeds N] [--race]
 
 Each run is added to the results file as it ends, and is not made again. The tables are printed from that file.
+It needs the extras peers, box2d, mujoco and bsuite.
 """
 
 import argparse

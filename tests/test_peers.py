@@ -1,5 +1,6 @@
 """`ppo` and `sac` learn what Stable-Baselines3's own loop learns, and live as every agent does."""
 
+import pickle
 import sys
 from functools import partial
 
@@ -184,9 +185,9 @@ def test_new_inputs_and_settings_keep_what_was_learned(agent):
 
 @both
 def test_the_global_generators_are_left_alone(agent):
-    kind, before = agent_class(agent), (torch.get_rng_state().tolist(), repr(np.random.get_state()))
+    kind, before = agent_class(agent), (torch.get_rng_state().tolist(), pickle.dumps(np.random.get_state()))
     stepped(kind(kind.Settings(), 0), Signature((Sensor("x"),), ("u",), ((0, 1),)), None, 32, **QUICK[agent])
-    assert (torch.get_rng_state().tolist(), repr(np.random.get_state())) == before
+    assert (torch.get_rng_state().tolist(), pickle.dumps(np.random.get_state())) == before
 
 
 @both

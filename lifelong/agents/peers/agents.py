@@ -44,23 +44,21 @@ class PeerAgent:
 
     def begin_episode(self, signature: Signature, label: str | None, settings: Any) -> None:
         if signature.actions not in self.learners:
-            self.learners[signature.actions] = self._kind(settings, self._streams.rng)
+            self.learners[signature.actions] = self._kind(settings, self._streams)
         self._learner = self.learners[signature.actions]
-        with self._streams.as_global():
-            self._learner.begin_episode(signature, label, settings)
+        self._learner.begin_episode(signature, label, settings)
 
     def resume_episode(self, signature: Signature, label: str | None, settings: Any) -> None:
         self._learner = self.learners[signature.actions]
-        with self._streams.as_global():
-            self._learner.resume_episode(signature, label, settings)
+        self._learner.resume_episode(signature, label, settings)
 
     def act(self, percept: Percept) -> Action:
-        with self._streams.as_global(), divergence_explained():
+        with divergence_explained():
             return self._learner.act(percept)
 
     def learn(self, transition: Transition) -> None:
         check_reward(transition.reward)
-        with self._streams.as_global(), divergence_explained():
+        with divergence_explained():
             self._learner.learn(self._step, transition)
         self._step += 1
 
@@ -88,12 +86,11 @@ class PeerAgent:
     def restore(self, snapshot: Snapshot) -> None:
         snapshot = VERSIONS.upgraded(snapshot)
         self._step = snapshot.values["step"]
-        with self._streams.as_global():
-            for index in range(snapshot.values["learners"]):
-                learner = self._kind(self._settings, self._streams.rng)
-                learner.restore(snapshot, f"network{index}")
-                self.learners[learner.signature.actions] = learner
-        self._streams.restore(snapshot)
+        for index in range(snapshot.values["learners"]):
+            learner = self._kind(self._settings, self._streams)
+            learner.restore(snapshot, f"network{index}")
+            self.learners[learner.signature.actions] = learner
+        self._streams.restore(snapshot)  # Last, as making the models has drawn from them.
 
 
 class PPOAgent(PeerAgent):

@@ -9,8 +9,9 @@ import numpy as np
 
 from lifelong.agents.parts.layout import Layout
 from lifelong.agents.peers import models
+from lifelong.agents.peers.streams import RandomStreams
 from lifelong.core.errors import LifelongError
-from lifelong.percepts import Action, Floats, Percept, Signature, Transition
+from lifelong.percepts import Action, Bools, Floats, Percept, Signature, Transition
 from lifelong.snapshot import Snapshot
 
 
@@ -40,6 +41,11 @@ def in_own_units(signature: Signature, action: Any) -> Action:
     return np.clip((low + high) / 2 + (high - low) / 2 * action, low, high)
 
 
+def masking(signature: Signature, mask: Bools) -> dict[str, Bools]:
+    """The argument by which sb3-contrib takes a mask."""
+    return {} if signature.continuous else {"action_masks": mask}
+
+
 class ModelPolicy:
     """The likeliest action. It ignores sensors that the model has never met."""
 
@@ -50,7 +56,7 @@ class ModelPolicy:
         return encoded(self.layout, self.view, percept.obs)[:, : self.model.observation_space.shape[0]]
 
     def act(self, percept: Percept) -> Action:
-        masks = {} if self.signature.continuous else {"action_masks": percept.mask}
+        masks = masking(self.signature, percept.mask)
         with divergence_explained():
             (action,), _ = self.model.predict(self.inputs(percept), deterministic=True, **masks)
         return in_own_units(self.signature, action)
@@ -60,10 +66,10 @@ class ModelPolicy:
 
 
 class PeerLearner(ABC):
-    """Takes the place of the library's loop. Every method but `policy` and `snapshot` may draw random numbers."""
+    """Takes the place of the library's loop."""
 
-    def __init__(self, settings: Any, rng: np.random.Generator) -> None:
-        self.settings, self.rng = settings, rng
+    def __init__(self, settings: Any, streams: RandomStreams) -> None:
+        self.settings, self.streams = settings, streams
         self.layout = Layout(settings.standardise)
         self.model: Any = None
         self.view = -1
@@ -85,7 +91,9 @@ class PeerLearner(ABC):
 
     def act(self, percept: Percept) -> Action:
         self.layout.observe(self.view, percept.obs)
-        return in_own_units(self.signature, self._explore(encoded(self.layout, self.view, percept.obs), percept))
+        with self.streams.lent_to_torch():
+            action = self._explore(encoded(self.layout, self.view, percept.obs), percept)
+        return in_own_units(self.signature, action)
 
     @abstractmethod
     def learn(self, life_step: int, transition: Transition) -> None: ...
@@ -114,17 +122,22 @@ class PeerLearner(ABC):
 
     def _model(self, algorithm: Any, **arguments: Any) -> Any:
         settings = self.settings
-        return models.build(
-            algorithm,
-            len(self.layout.inputs),
-            self.signature,
-            self.rng,
-            policy_kwargs={"net_arch": list(settings.hidden)},
-            gamma=settings.discount,
-            learning_rate=settings.learning_rate,
-            batch_size=settings.batch_size,
-            **arguments,
-        )
+        with self.streams.lent_to_torch():
+            return models.build(
+                algorithm,
+                len(self.layout.inputs),
+                self.signature,
+                self.streams.rng,
+                policy_kwargs={"net_arch": list(settings.hidden)},
+                gamma=settings.discount,
+                learning_rate=settings.learning_rate,
+                batch_size=settings.batch_size,
+                **arguments,
+            )
+
+    def _train(self, *arguments: int) -> None:
+        with self.streams.lent_to_torch(), self.streams.lent_to_numpy():
+            self.model.train(*arguments)
 
     @abstractmethod
     def _build(self) -> Any:

@@ -8,7 +8,8 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3 import PPO
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 
-from lifelong.agents.peers.learner import PeerLearner, encoded
+from lifelong.agents.peers.learner import PeerLearner, encoded, masking
+from lifelong.agents.peers.streams import RandomStreams
 from lifelong.percepts import Floats, Percept, Signature, Transition
 from lifelong.snapshot import Snapshot
 
@@ -19,8 +20,8 @@ REWARD_CLIP, VARIANCE_FLOOR = 10.0, 1e-8
 class PPOLearner(PeerLearner):
     """Trains whenever it has a whole rollout. One goes on across tasks, so that short stages teach too."""
 
-    def __init__(self, settings: Any, rng: np.random.Generator) -> None:
-        super().__init__(settings, rng)
+    def __init__(self, settings: Any, streams: RandomStreams) -> None:
+        super().__init__(settings, streams)
         self._rollout: list[dict[str, Any]] = []
         self._spreads: list[RunningMeanStd] = []
         """For each view, of the discounted sum of an episode's rewards so far."""
@@ -49,7 +50,7 @@ class PPOLearner(PeerLearner):
         if len(self._rollout) >= self.settings.rollout_steps:
             self._fill_buffer(self._rollout[-self.settings.rollout_steps :])
             self._rollout = []
-            self.model.train()
+            self._train()
 
     def experience(self) -> int:
         return len(self._rollout)
@@ -86,13 +87,10 @@ class PPOLearner(PeerLearner):
     @torch.no_grad()
     def _explore(self, inputs: Floats, percept: Percept) -> Any:
         """It learns from its draw, also where that is clipped to the bounds."""
-        drawn = self.model.policy(torch.from_numpy(inputs), **self._masks(percept.mask))
+        drawn = self.model.policy(torch.from_numpy(inputs), **masking(self.signature, percept.mask))
         action, value, log_prob = (each.numpy() for each in drawn)
         self._choice = {"inputs": inputs, "mask": percept.mask, "action": action, "value": value, "log_prob": log_prob}
         return action[0]
-
-    def _masks(self, mask: Any) -> dict[str, Any]:
-        return {} if self.signature.continuous else {"action_masks": mask}
 
     def _scaled(self, reward: np.float32) -> np.float32:
         if not self.settings.scale_rewards:
@@ -116,6 +114,8 @@ class PPOLearner(PeerLearner):
             if row["over"] and not row["terminated"]:
                 reward += (self.settings.discount * next_value(row)).numpy()[0, 0]
             value, log_prob = torch.from_numpy(row["value"]), torch.from_numpy(row["log_prob"])
-            buffer.add(row["inputs"], row["action"], reward, over, value, log_prob, **self._masks(row["mask"]))
+            buffer.add(
+                row["inputs"], row["action"], reward, over, value, log_prob, **masking(self.signature, row["mask"])
+            )
             over = row["over"]
         buffer.compute_returns_and_advantage(next_value(rows[-1]), np.array([over]))

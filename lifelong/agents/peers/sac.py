@@ -10,6 +10,7 @@ from stable_baselines3.common.buffers import ReplayBuffer
 
 from lifelong.agents.peers.learner import PeerLearner
 from lifelong.agents.peers.models import reals
+from lifelong.agents.peers.streams import RandomStreams
 from lifelong.core.errors import LifelongError
 from lifelong.percepts import Floats, Percept, Signature, Transition
 from lifelong.snapshot import Snapshot
@@ -20,8 +21,8 @@ _COLUMNS = ("observations", "actions", "rewards", "next_observations", "dones")
 class SACLearner(PeerLearner):
     """When the label or the signature changes, it starts with an empty memory and the warm-up anew."""
 
-    def __init__(self, settings: Any, rng: np.random.Generator) -> None:
-        super().__init__(settings, rng)
+    def __init__(self, settings: Any, streams: RandomStreams) -> None:
+        super().__init__(settings, streams)
         self._steps = 0
         """Since the last change of task."""
 
@@ -43,7 +44,7 @@ class SACLearner(PeerLearner):
         self._memory.add(transition.before.obs, transition.after.obs, self._chosen, reward, done, [{}])
         self._steps += 1
         if self._steps > settings.warmup_steps and self._steps % settings.train_every_steps == 0:
-            self.model.train(settings.gradient_steps, settings.batch_size)
+            self._train(settings.gradient_steps, settings.batch_size)
 
     def experience(self) -> int:
         return self._memory.size()

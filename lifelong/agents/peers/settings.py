@@ -39,9 +39,9 @@ class PPOSettings(PeerSettings):
 class SACSettings(PeerSettings):
     hidden: Hidden = (256, 256)
     batch_size: int = Field(256, ge=1, le=65_536)
-    memory: int = Field(1_000_000, ge=1)
+    memory: int = Field(1_000_000, ge=1, le=10**9)
     warmup_steps: int = Field(100, ge=0)
     train_every_steps: int = Field(1, ge=1)
     gradient_steps: int = Field(1, ge=1)
     target_rate: float = Field(0.005, gt=0, le=1)
-    entropy_weight: Literal["auto"] | Annotated[float, Field(ge=0)] = "auto"
+    entropy_weight: Annotated[float, Field(ge=0)] | Literal["auto"] = "auto"

@@ -20,12 +20,25 @@ class RandomStreams:
         self._numpy: Any = np.random.RandomState(seed).get_state()
 
     @contextmanager
-    def as_global(self) -> Iterator[None]:
-        self._swap()
+    def lent_to_torch(self) -> Iterator[None]:
+        others = torch.get_rng_state()
+        torch.set_rng_state(self._torch)
         try:
             yield
         finally:
-            self._swap()
+            self._torch = torch.get_rng_state()
+            torch.set_rng_state(others)
+
+    @contextmanager
+    def lent_to_numpy(self) -> Iterator[None]:
+        """Only training needs this, and it is too slow for every step."""
+        others = np.random.get_state()
+        np.random.set_state(self._numpy)
+        try:
+            yield
+        finally:
+            self._numpy = np.random.get_state()
+            np.random.set_state(others)
 
     def snapshot(self) -> Snapshot:
         kind, key, *rest = self._numpy
@@ -36,9 +49,3 @@ class RandomStreams:
         kind, *rest = snapshot.values["numpy"]
         self.rng.bit_generator.state = snapshot.values["rng"]
         self._torch, self._numpy = torch.tensor(snapshot.arrays["torch"]), (kind, snapshot.arrays["numpy"], *rest)
-
-    def _swap(self) -> None:
-        others = torch.get_rng_state(), np.random.get_state()
-        torch.set_rng_state(self._torch)
-        np.random.set_state(self._numpy)
-        self._torch, self._numpy = others
