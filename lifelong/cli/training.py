@@ -33,7 +33,7 @@ def train(
         Option(
             metavar="NAME",
             help="concept (the default), dynamic, dqn, dqn-replay, dqn-ewc, dqn-per-task, cascade-online, "
-            "cascade-cached, random or package.module:Class.",
+            "cascade-cached, ppo, sac, random or package.module:Class.",
         ),
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="The life's by default, and 0 in a new one.")] = None,
