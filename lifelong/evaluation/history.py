@@ -64,7 +64,8 @@ class History:
         """The returns on any task through one stage, from what it began with to its own row."""
         row, column = self.stage_rows[stage.number], self.columns[task]
         returns, baseline = self.matrix.returns, self.matrix.baselines[row, column]
-        start = returns[row - 1, column] if np.isnan(baseline) else baseline
+        before = returns[row - 1, column]
+        start = before if np.isnan(baseline + before) else baseline  # After a gap, a baseline is of an older policy.
         ends = {0: (0.0, start), stage.steps: (stage.train_seconds, returns[row, column])}
         return _curve(ends, self.points.get((stage.number, task), ()))
 

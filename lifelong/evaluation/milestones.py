@@ -39,7 +39,7 @@ class ReturnMatrix(NamedTuple):
     returns: Floats
     """NaN where none was measured."""
     baselines: Floats
-    """What the milestone before returns when measured as this one was; NaN where that is what it returned."""
+    """What the task's previous cell comes to when measured as this one was; NaN where that is what it came to."""
     removed: NDArray[np.bool_]
     """From a task's `forget` until it trains again."""
     unscaled: NDArray[np.bool_]
