@@ -36,7 +36,13 @@ def walk(rewards):
     obs = np.array([[0.0, 5], [1, 5], [2, 5], [1, 5], [0, 5], [1, 5]])
     ended = np.array([False, True, False, False, False, False])
     return Transitions(
-        np.arange(6), obs, np.ones((6, 2), bool), np.array([1, 1, END, 0, 1, END]), np.array(rewards), ended
+        np.arange(6),
+        obs,
+        np.ones((6, 2), bool),
+        np.array([1, 1, END, 0, 1, END]),
+        np.array(rewards),
+        ended,
+        np.zeros((6, 0)),
     )
 
 

@@ -13,6 +13,7 @@ from lifelong.agents.concept.concepts.growth import Growth, GrowthConfig
 from lifelong.agents.concept.concepts.knowledge import NO_CONCEPT, Knowledge, best_allowed
 from lifelong.agents.concept.concepts.smooth import Smooth
 from lifelong.agents.concept.exploration import ExplorationConfig, ExtendedEpsilonGreedy, SearchSchedule
+from lifelong.agents.concept.imagination.dreamer import Dreamer, DreamerConfig
 from lifelong.agents.concept.model.repetition import RepetitionConfig, repetition
 from lifelong.agents.concept.replay import ReplayBuffer, ReplayConfig, Transitions
 from lifelong.agents.concept.value.imagination import ImaginationConfig, imagined
@@ -20,7 +21,10 @@ from lifelong.agents.concept.value.planning import Planner, PlanningConfig
 from lifelong.agents.concept.value.teacher import Teacher, TeacherConfig
 from lifelong.agents.parts.ledger import Ledger
 from lifelong.agents.parts.threads import one_thread
-from lifelong.percepts import Bools, Ints, Percept, Signature, Transition
+from lifelong.percepts import Action, Bools, Ints, Percept, Signature, Transition
+
+_SLACK = 1.2
+"""A dreamer consolidates too often to thin its buffer each time."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class LearnerConfig:
     teacher: TeacherConfig = TeacherConfig()
     planning: PlanningConfig = PlanningConfig()
     imagination: ImaginationConfig = ImaginationConfig()
+    dreamer: DreamerConfig = DreamerConfig()
     growth: GrowthConfig = GrowthConfig()
     abstraction: AbstractionConfig = AbstractionConfig()
 
@@ -64,6 +69,8 @@ class ConceptLearner:
         self.epsilon_greedy, self.schedule = ExtendedEpsilonGreedy(), SearchSchedule()
         self.teacher = Teacher(signature)
         self.planner: Planner | None = None
+        self.dreamer = Dreamer(signature, ledger, rng, config.dreamer) if signature.continuous else None
+        """If there is one, it teaches and explores in place of the critic."""
         self.due = self.critic_due = config.first_consolidation
         """The counts of steps at which the next consolidation, and the next with the critic, take place."""
 
@@ -76,7 +83,9 @@ class ConceptLearner:
     def capacity(self) -> int:
         return self.config.memory * (self.config.exact_room if len(self.knowledge.exact.ids) else 1)
 
-    def act(self, percept: Percept) -> int:
+    def act(self, percept: Percept) -> Action:
+        if self.dreamer is not None:
+            return self.dreamer.act(percept, self.knowledge, self.replay)
         q, leader = self.knowledge.answer(percept.obs)
         config, schedule, planner = self.config.exploration, self.schedule, self.config.optimism and self.planner
         epsilon = config.epsilons[schedule.episodes % 2] / (1 + schedule.steps / config.half_life)
@@ -111,6 +120,12 @@ class ConceptLearner:
         self.schedule.end_episode(self.config.exploration)
 
     def learn(self, step: int, transition: Transition) -> None:
+        if self.dreamer is not None:
+            self.remember(step, transition)
+            self.dreamer.notice(transition)
+            if self.dreamer.is_due:
+                self.consolidate()
+            return
         if self.remember(step, transition) and self.steps > self.config.first_consolidation:
             self.hasten()
         if self.planner is not None:
@@ -133,8 +148,13 @@ class ConceptLearner:
 
     def consolidate(self) -> None:
         with one_thread():
-            self.thin()
-            self.knowledge = self._consolidated(self.replay.transitions, self.config)
+            if self.dreamer is None:
+                self.thin()
+                self.knowledge = self._consolidated(self.replay.transitions, self.config)
+            else:
+                self.thin(_SLACK)
+                smooth = self.dreamer.consolidate(self.replay, self.knowledge.smooth, self.config.discount)
+                self.knowledge = Knowledge(self.signature, smooth)
 
     def _consolidated(self, transitions: Transitions, config: LearnerConfig) -> Knowledge:
         steps, old, categorical = self.steps, self.knowledge, self.teacher.features.categorical

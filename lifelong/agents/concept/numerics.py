@@ -1,5 +1,6 @@
 """Small functions of arrays that several parts of the agent need."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -134,3 +135,13 @@ def count_values(table: Floats) -> Ints:
     """How many distinct values each column has, on a sample of the rows."""
     ranked = np.sort(table[sample_of(np.arange(len(table)), 1_000)], 0)
     return 1 + np.count_nonzero(np.diff(ranked, axis=0), 0)
+
+
+def transposed(stack: Singles) -> Singles:
+    """A contiguous copy, which BLAS multiplies by faster than by a view."""
+    return stack.swapaxes(-1, -2).copy()
+
+
+def nested(parts: Mapping[str, Mapping[str, NDArray[Any]]]) -> dict[str, NDArray[Any]]:
+    """The arrays of several parts, each under `part.name`."""
+    return {f"{part}.{name}": array for part, arrays in parts.items() for name, array in arrays.items()}

@@ -32,6 +32,12 @@ class Transitions(NamedTuple):
     reward: Floats
     terminated: Bools
     """Whether this row's action ended the episode for good."""
+    control: Floats
+    """(rows, numbers) the continuous action, where `action` is 0. It has no columns if actions are discrete."""
+
+    @property
+    def taken(self) -> NDArray[Any]:
+        return self.control if self.control.shape[1] else self.action
 
     @property
     def acted(self) -> Ints:
@@ -47,14 +53,15 @@ class Transitions(NamedTuple):
         rows = np.flatnonzero(acted | np.roll(acted, 1))
         kept, ends = self.rows(rows), ~acted[rows]
         kept.step[ends], kept.action[ends] = self.step[rows[ends] - 1], END
-        kept.reward[ends], kept.terminated[ends] = 0, False
+        kept.reward[ends], kept.terminated[ends], kept.control[ends] = 0, False, 0
         return kept
 
     def transition(self, row: int) -> Transition:
         """The one that starts at this row. It counts as truncated if its stretch ends without a termination."""
         now, then = (Percept(self.obs[at].copy(), self.mask[at].copy()) for at in (row, row + 1))
         cut = bool(self.action[row + 1] == END and not self.terminated[row])
-        return Transition(now, int(self.action[row]), self.reward[row], then, self.terminated[row], cut)
+        action = self.control[row].copy() if self.control.shape[1] else int(self.action[row])
+        return Transition(now, action, self.reward[row], then, self.terminated[row], cut)
 
 
 class ReplayBuffer:
@@ -65,7 +72,8 @@ class ReplayBuffer:
         """Rises whenever rows are taken out."""
         self.thinned = spans.NO_STEPS
         """The life steps that it had been given by the time that it was last thinned."""
-        self.replace(Transitions(whole, np.zeros((0, sensors)), flags, whole, np.zeros(0), np.zeros(0, np.bool_)))
+        obs, control = np.zeros((0, sensors)), np.zeros((0, len(signature.bounds)))
+        self.replace(Transitions(whole, obs, flags, whole, np.zeros(0), np.zeros(0, np.bool_), control))
 
     @property
     def transitions(self) -> Transitions:
@@ -94,13 +102,17 @@ class ReplayBuffer:
     def add(self, step: int, transition: Transition) -> None:
         if self.size + 2 > len(self.columns.step):
             self.columns = Transitions(*(with_room(column, self.size + self.size // 2 + 64) for column in self.columns))
-        steps, obs, mask, action, reward, terminated = self.columns
+        steps, obs, mask, action, reward, terminated, control = self.columns
         row = self.size
         if step == self.next_step:
             row -= 1
         else:
             obs[row], mask[row] = transition.before.obs, transition.before.mask
-        action[row], reward[row], terminated[row] = transition.action, transition.reward, transition.terminated
+        reward[row], terminated[row] = transition.reward, transition.terminated
+        if control.shape[1]:
+            action[row], control[row] = 0, transition.action
+        else:
+            action[row] = transition.action
         obs[row + 1], mask[row + 1], action[row + 1] = transition.after.obs, transition.after.mask, END
         steps[row] = steps[row + 1] = step
         self.size = row + 2
@@ -127,7 +139,7 @@ class ReplayBuffer:
         ranked = np.argsort(-worth, kind="stable")
         keep = np.isin(stretch, ranked[np.cumsum(np.bincount(stretch)[ranked]) <= limit])
         kept, cut = transitions.rows(keep), np.append(np.diff(rows[keep]) > 1, False)
-        kept.action[cut], kept.reward[cut], kept.terminated[cut] = END, 0, False
+        kept.action[cut], kept.reward[cut], kept.terminated[cut], kept.control[cut] = END, 0, False, 0
         self.thinned = self.lived
         self.replace(kept)
         self.next_step = next_step

@@ -106,7 +106,9 @@ def load(tracker: ContextTracker, snapshot: Snapshot) -> None:
             ordered = sorted(concepts[number], key=lambda concept: places.get(concept.id, 0))
             context.draft = Knowledge.from_description(ordered, context.learner.signature)
         if str(number) in snapshot.experience:
-            context.replay.replace(Transitions(**_fields(snapshot.experience[str(number)], _EXPERIENCE)))
+            table = snapshot.experience[str(number)]
+            control = table.get("control", np.zeros((len(table["step"]), 0)))
+            context.replay.replace(Transitions(**_fields(table, _EXPERIENCE), control=control))
         _load_context(context, own, arrays[str(number)])
     _write(tracker, _LIFE, values)
     tracker.current = repertoire.contexts.get(values["current"])

@@ -28,7 +28,7 @@ def _find_a_rule() -> None:
     """For a world with two states."""
     signature, obs = Signature((Sensor("x"), Sensor("y")), ("a", "b")), np.array([[0.0, 0], [1, 0], [0, 0]])
     mask, flags = np.ones((3, 2), np.bool_), np.zeros(3, np.bool_)
-    walk = Transitions(np.arange(3), obs, mask, np.array([0, 1, END]), np.array([1.0, 0, 0]), flags)
+    walk = Transitions(np.arange(3), obs, mask, np.array([0, 1, END]), np.array([1.0, 0, 0]), flags, np.zeros((3, 0)))
     imagined(walk, 0.5, ImaginationConfig())
     *_, tree = Induction(obs[:2], np.eye(2), signature, 2).trees(2)
     rulebook = Rulebook(tree.premises, signature)

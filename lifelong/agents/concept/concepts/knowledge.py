@@ -14,7 +14,7 @@ from lifelong.agents.concept.concepts.smooth import Smooth, answer, focus_of_eac
 from lifelong.agents.concept.numerics import categorical_sensors, key_of, within
 from lifelong.core.compiled import kernel
 from lifelong.graph import Concept, Explanation, Share
-from lifelong.percepts import Bools, Floats, Percept, Signature
+from lifelong.percepts import Action, Bools, Floats, Percept, Signature
 from lifelong.rules.rulebook import Rulebook
 
 NO_CONCEPT = 0
@@ -48,7 +48,7 @@ class Knowledge:
         self.smooth = Smooth.empty(signature) if smooth is None else smooth
         self.exact = Exact.empty(signature) if exact is None else exact
         self.abstract = Abstract.empty(signature) if abstract is None else abstract
-        self._categorical = categorical_sensors(signature)
+        self._categorical = categorical_sensors(signature) & (not self.smooth.ordinal)
         self._gates = self.smooth.centres, 1 / self.smooth.widths, self._categorical
         self._arguments = *self._gates, self.smooth.q, self.smooth.slopes
         self._smooth_ids, self._exact_ids = self.smooth.ids.tolist(), self.exact.ids.tolist()
@@ -96,8 +96,10 @@ class Knowledge:
         q = np.zeros(len(self.signature.actions))
         return q, self._smooth_ids[answer(obs, *self._arguments, q)] if self._smooth_ids else NO_CONCEPT
 
-    def act(self, percept: Percept) -> int:
-        return best_allowed(self.answer(percept.obs)[0], percept.mask)
+    def act(self, percept: Percept) -> Action:
+        """A continuous action is yet to be clipped to the task's bounds."""
+        answered = self.answer(percept.obs)[0]
+        return answered if self.signature.bounds else best_allowed(answered, percept.mask)
 
     def smooth_q(self, obs: Floats) -> Floats:
         """(observations, actions) what the smooth concepts alone answer."""
@@ -123,6 +125,8 @@ class Knowledge:
         elif leader in self._abstract_ids and (at := self.exact_for(obs)) is not None:
             parts = [(leader, 0.5, q - self.exact.q[at]), (self._exact_ids[at], 0.5, self.exact.q[at])]
         shares = tuple(Share(c, weight, dict(zip(actions, part.tolist(), strict=True))) for c, weight, part in parts)
+        if smooth.values is not None and parts:
+            return Explanation(q, {}, shares, value=float(weights @ smooth.values))
         return Explanation(best_allowed(q, percept.mask), dict(zip(actions, q.tolist(), strict=True)), shares)
 
     def _overruled(self) -> tuple[Floats, list[int]]:

@@ -11,10 +11,11 @@ import numpy as np
 from lifelong.core.compiled import kernel
 from lifelong.graph import Concept, Condition
 from lifelong.percepts import Bools, Floats, Ints, Signature
+from lifelong.snapshot import Columns
 
-_REACH = 8.0
+REACH = 8.0
 """A concept leaves the focus set when it fits this much worse than the best, in units of log activation."""
-_FAINT = 1e-3
+FAINT = 1e-3
 
 
 class Smooth(NamedTuple):
@@ -32,12 +33,25 @@ class Smooth(NamedTuple):
     """(concepts, sensors, actions) for each unit away from the centre."""
     importance: Floats
     """(concepts,) the share of the context's experience that each answers for."""
+    values: Floats | None = None
+    """(concepts,) the return where each answers, if `q` and `slopes` hold continuous actions in place of Q-values."""
+    ordinal: bool = False
+    """Whether categorical sensors count as numbers."""
 
     @classmethod
     def empty(cls, signature: Signature) -> "Smooth":
         sensors, actions = len(signature.sensors), len(signature.actions)
         none, slopes = np.zeros((sensors, 0)), np.zeros((0, sensors, actions))
         return cls(np.zeros(0, np.int64), none, none, np.zeros((0, actions)), slopes, np.zeros(0))
+
+    def by_id(self) -> "Smooth":
+        """In the order of their ids, as the graph lists them: sums round by their order."""
+        order = np.argsort(self.ids)
+        axes = {name: int(name in ("centres", "widths")) for name in self.arrays()}
+        return self._replace(**{name: getattr(self, name).take(order, axis).copy() for name, axis in axes.items()})
+
+    def arrays(self) -> Columns:
+        return {name: array for name, array in self._asdict().items() if isinstance(array, np.ndarray)}
 
 
 @kernel
@@ -64,11 +78,11 @@ def focus(obs: Floats, centres: Floats, sharpness: Floats, categorical: Bools, w
             best, least = k, weights[k]
     total = 0.0
     for k in range(count):
-        active = max(1 - (weights[k] - least) * (0.5 / _REACH), 0.0)
+        active = max(1 - (weights[k] - least) * (0.5 / REACH), 0.0)
         active *= active
         active *= active
         active *= active
-        weights[k] = active if active > _FAINT else 0.0
+        weights[k] = active if active > FAINT else 0.0
         total += weights[k]
     if not total > 0:  # Beyond the range of floating point, every concept is equally far.
         for k in range(count):
@@ -114,20 +128,23 @@ def describe(smooth: Smooth, signature: Signature, contexts: tuple[int, ...]) ->
     for k, concept in enumerate(smooth.ids.tolist()):
         inputs = zip(sensors, smooth.centres[:, k].tolist(), smooth.widths[:, k].tolist(), strict=True)
         conditions = tuple(
-            Condition(sensor.name, "is" if sensor.categories else "near", value, width)
+            Condition(sensor.name, "is" if sensor.categories and not smooth.ordinal else "near", value, width)
             for sensor, value, width in inputs
             if width < np.inf
         )
         heeded = np.flatnonzero(smooth.widths[:, k] < np.inf).tolist()
-        slopes = {sensors[j].name: smooth.slopes[k, j].tolist() for j in heeded if not sensors[j].categories}
+        sloped = [j for j in heeded if smooth.ordinal or not sensors[j].categories]
+        slopes = {sensors[j].name: smooth.slopes[k, j].tolist() for j in sloped}
         q = dict(zip(signature.actions, smooth.q[k].tolist(), strict=True))
         importance = float(smooth.importance[k])
-        concepts.append(Concept(concept, "smooth", contexts, conditions, q, importance, (), {"slopes": slopes}))
+        node = Concept(concept, "smooth", contexts, conditions, q, importance, (), {"slopes": slopes})
+        concepts.append(node if smooth.values is None else node._replace(q={}, action=q, value=float(smooth.values[k])))
     return concepts
 
 
 def from_description(concepts: Sequence[Concept], signature: Signature) -> Smooth:
-    index = {sensor.name: j for j, sensor in enumerate(signature.sensors)}
+    sensors = signature.sensors
+    index = {sensor.name: j for j, sensor in enumerate(sensors)}
     shape, actions = (len(index), len(concepts)), len(signature.actions)
     centres, widths, slopes = np.zeros(shape), np.full(shape, np.inf), np.zeros((*shape[::-1], actions))
     for k, concept in enumerate(concepts):
@@ -135,6 +152,10 @@ def from_description(concepts: Sequence[Concept], signature: Signature) -> Smoot
             centres[index[condition.sensor], k], widths[index[condition.sensor], k] = condition.value, condition.width
         for name, row in concept.detail["slopes"].items():
             slopes[k, index[name]] = row
-    q = np.array([[concept.q[action] for action in signature.actions] for concept in concepts]).reshape(-1, actions)
+    q = np.array([[(c.action or c.q)[action] for action in signature.actions] for c in concepts]).reshape(-1, actions)
+    values = np.array([concept.value for concept in concepts], float) if signature.continuous else None
+    ordinal = any(
+        each.test == "near" and sensors[index[each.sensor]].categories for c in concepts for each in c.conditions
+    )
     ids, importance = np.array([c.id for c in concepts], np.int64), np.array([c.importance for c in concepts], float)
-    return Smooth(ids, centres, widths, q, slopes, importance)
+    return Smooth(ids, centres, widths, q, slopes, importance, values, ordinal)
