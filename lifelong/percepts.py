@@ -34,6 +34,11 @@ class Signature(NamedTuple):
     def continuous(self) -> bool:
         return bool(self.bounds)
 
+    @property
+    def interface(self) -> "Signature":
+        """What stays the same when the bounds are moved."""
+        return self._replace(bounds=((-np.inf, np.inf),) * len(self.bounds))
+
 
 @dataclass(slots=True)
 class Percept:

@@ -60,7 +60,10 @@ class Policy:
         """The action that `predict` takes here, with the values and the concepts behind it."""
         if not isinstance(self.inner, protocol.Explainer):
             raise LifelongError("This agent has no concepts to explain itself with. `concept` and `dynamic` have.")
-        return self.inner.explain(self._percept(observation, info, mask))
+        why = self.inner.explain(percept := self._percept(observation, info, mask))
+        if isinstance(self.inner, protocol.Forecaster):
+            return why._replace(forecasts=self.inner.forecast(percept))
+        return why
 
     def _percept(self, observation: Any, info: Mapping[str, Any] | None, mask: Any, over: bool = False) -> Percept:
         afterstates = None

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict
 
-from lifelong.graph import Event, Explanation
+from lifelong.graph import Event, Explanation, Forecast
 from lifelong.percepts import Action, Percept, Signature, Transition
 from lifelong.snapshot import Snapshot
 
@@ -112,3 +112,11 @@ class GraphAgent(Protocol):
 class Explainer(Protocol):
     def explain(self, percept: Percept) -> Explanation:
         """The action that `act` takes here, with the values and the concepts behind it."""
+
+
+@runtime_checkable
+class Forecaster(Protocol):
+    """A policy whose forecasts are too dear for every explanation. They are added where a user asks for one."""
+
+    def forecast(self, percept: Percept) -> tuple[Forecast, ...]:
+        """What a model of the world expects from each choice here."""

@@ -16,6 +16,7 @@ from lifelong.comparison.parcels import Parcel
 from lifelong.comparison.sources import Sources
 from lifelong.core.errors import LifelongError, unknown
 from lifelong.evaluation.study import Failure
+from lifelong.percepts import Signature
 from lifelong.tasks.curriculum import MAX_STEPS
 from lifelong.tasks.environment import Environment
 from lifelong.tasks.task import Curriculum, Task
@@ -39,6 +40,7 @@ class Job:
     store: Path
     specs: list[EnvSpec]
     """Environments that were registered by calling `gymnasium.register` are unknown to a worker without these."""
+    signatures: list[Signature]
 
     def failure(self, error: BaseException) -> Failure:
         message = str(error) if isinstance(error, LifelongError) else f"{type(error).__name__}: {error}"
@@ -61,18 +63,19 @@ def plan_jobs(base: Request, agents: Sequence[str], seeds: range, step_factor: f
         spec for task, spec in opened if task.env in registry and not task.env.startswith(("lifelong/", "MiniGrid-"))
     ]
     modules = [TRAINER, *(module for task, spec in opened for module in _modules(task, spec))]
-    sources = Sources()
+    sources, signatures = Sources(), {task: env.signature for task, env in envs.items()}
     jobs = []
     for name, (agent, factor) in entrants.items():
         curriculum = _scaled(base.curriculum, factor * step_factor)
         request = replace(base, curriculum=curriculum, agent=agent, settings=settings[agent], full_curves=True)
         plan = make_plan(request, None)
-        check_agent_can_act(agent, plan.kind, {task: env.signature for task, env in envs.items()})
+        check_agent_can_act(agent, plan.kind, signatures)
         source = sources.digest([*modules, AGENTS.get(agent, agent).partition(":")[0]], Parcel.of(request, specs))
         stem = f"{name.replace(':', '.')}-{_digest(curriculum, plan, source)}"
         for seed in seeds:
             store = folder / f"{stem}-seed{seed}.db"
-            jobs.append(Job(name, factor * step_factor, seed, replace(request, seed=seed), store, specs))
+            own = replace(request, seed=seed)
+            jobs.append(Job(name, factor * step_factor, seed, own, store, specs, list(signatures.values())))
     return jobs
 
 

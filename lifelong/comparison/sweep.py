@@ -154,7 +154,8 @@ def _outcomes(jobs: list[Job], sweep: Sweep, listen: Listener) -> Outcomes:
         yield from run_on_cluster(sent, sweep.scheduler)
     elif sent:
         for agent in {str(job.request.agent) for job in sent} & AGENTS.keys():
-            warm_up(agent_class(agent), listen)  # Once here, and not in every process at the same time.
+            # Once here, and not in every process at the same time.
+            warm_up(agent_class(agent), listen, sent[0].signatures)
         yield from run_locally(sent, sweep.jobs or cpu_count())
     yield from run_here(here)
 

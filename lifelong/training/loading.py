@@ -1,6 +1,7 @@
 """Brings a life's agent back from its store."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from lifelong.agents.protocol import Actor, Agent, ContextualAgent
 from lifelong.core import trust
 from lifelong.core.plugins import locate
 from lifelong.core.validation import validate
+from lifelong.percepts import Signature
 from lifelong.store import Store
 from lifelong.store.records import Checkpoint, LifeRecord, TaskRecord
 from lifelong.training.task_records import task_of
@@ -36,10 +38,13 @@ def trust_store(store: Store) -> list[str]:
     return new + [entry for task in tasks for entry in trust.grant(task.imports(), task.folder)]
 
 
-def warm_up(kind: Any, say: Callable[[str], None]) -> None:
-    """Load an agent class's compiled kernels, so that no clock counts it."""
+def warm_up(kind: Any, say: Callable[[str], None], signatures: Iterable[Signature]) -> None:
+    """Load the compiled kernels that an agent class needs for such tasks, so that no clock counts it."""
+    notify = cache(lambda: say("Compiling the agent's kernels. This happens once, and can take a minute."))
     if hasattr(kind, "warm_up"):
-        kind.warm_up(lambda: say("Compiling the agent's kernels. This happens once, and can take a minute."))
+        kind.warm_up(notify)
+    if hasattr(kind, "warm_up_continuous") and any(signature.continuous for signature in signatures):
+        kind.warm_up_continuous(notify)
 
 
 def new_agent(kind: Any, life: LifeRecord) -> Agent:
@@ -53,7 +58,7 @@ def load_agent(store: Store, checkpoint: int | None, say: Callable[[str], None])
     folder = agent_folder(life.agent, store)
     trust.require(agent_imports(life.agent), folder)
     kind = agent_class(life.agent, folder)
-    warm_up(kind, say)
+    warm_up(kind, say, (task.signature for task in store.tasks(everywhere=True).values()))
     return restored(kind, store, checkpoint)
 
 

@@ -43,7 +43,7 @@ def train(path: Path, request: Request, listen: Listener, makers: Makers | None 
         evaluator.add(admission)
         if writer:
             evaluator.add_remembered(writer, makers or {})
-        warm_up(plan.kind, listen)
+        warm_up(plan.kind, listen, [*admission.signatures().values(), *(task.signature for task in known.values())])
         interrupt = stack.enter_context(DeferredInterrupt())
         meter.pause = interrupt.check
 

@@ -17,16 +17,17 @@ from lifelong.agents.concept.contexts.tracker import ContextTracker
 from lifelong.agents.concept.contexts.view import GraphView
 from lifelong.agents.concept.migrations import VERSIONS
 from lifelong.agents.concept.provenance import BackdatingLedger
-from lifelong.agents.concept.warm_up import run_kernels
+from lifelong.agents.concept.warm_up import run_dreamer_kernels, run_kernels
 from lifelong.core.compiled import announcing_compilation
 from lifelong.graph import Event
-from lifelong.percepts import Percept, Signature, Transition
+from lifelong.percepts import Action, Percept, Signature, Transition
 from lifelong.snapshot import Snapshot
 
 
 class ConceptAgent:
     Settings = ConceptSettings
     fixed_settings = ("contexts",)
+    continuous_actions = True
     config: ClassVar[ConceptConfig] = ConceptConfig()
     """An experiment sets other constants in a subclass."""
 
@@ -37,9 +38,14 @@ class ConceptAgent:
 
     @staticmethod
     def warm_up(notify: Callable[[], None]) -> None:
-        """Load or compile every kernel."""
+        """Load or compile the kernels that discrete actions need."""
         with announcing_compilation(notify):
             run_kernels()
+
+    @staticmethod
+    def warm_up_continuous(notify: Callable[[], None]) -> None:
+        with announcing_compilation(notify):
+            run_dreamer_kernels()
 
     def begin_episode(self, signature: Signature, label: str | None, settings: ConceptSettings) -> None:
         self._adopt(settings)
@@ -60,7 +66,7 @@ class ConceptAgent:
                 self.repertoire.wake(self.tracker.current)
         self.settings = settings
 
-    def act(self, percept: Percept) -> int:
+    def act(self, percept: Percept) -> Action:
         return self.tracker.act(percept)
 
     def learn(self, transition: Transition) -> None:
@@ -70,15 +76,16 @@ class ConceptAgent:
         related = self._informed(signature)
         for context in related:
             if label is not None and context.label == label:
-                return ContextPolicy(context, context.permutation)
-        return Belief(related, self.repertoire.config.belief) if related else UninformedPolicy(signature, seed)
+                return ContextPolicy(context, context.permutation, signature)
+        config = self.repertoire.config.belief
+        return Belief(related, config, signature=signature) if related else UninformedPolicy(signature, seed)
 
     def policy_learned_in(self, signature: Signature, steps: Sequence[range], seed: int) -> Belief | UninformedPolicy:
         related, config, wanted = self._informed(signature), self.repertoire.config.belief, spans.from_ranges(steps)
         if not related:
             return UninformedPolicy(signature, seed)
         held = self.tracker.held(signature, lambda held: spans.during(held, wanted))
-        return Belief(related, config, server_of(related, wanted, held, config))
+        return Belief(related, config, server_of(related, wanted, held, config), signature=signature)
 
     def _informed(self, signature: Signature) -> list[LearningContext]:
         return [context for context in self.repertoire.related(signature) if context.knowledge.ids]

@@ -83,6 +83,11 @@ class ConceptLearner:
     def capacity(self) -> int:
         return self.config.memory * (self.config.exact_room if len(self.knowledge.exact.ids) else 1)
 
+    def configure(self, config: LearnerConfig) -> None:
+        self.config = config
+        if self.dreamer is not None:
+            self.dreamer.config, self.dreamer.population.config = config.dreamer, config.dreamer.population
+
     def act(self, percept: Percept) -> Action:
         if self.dreamer is not None:
             return self.dreamer.act(percept, self.knowledge, self.replay)
@@ -118,6 +123,12 @@ class ConceptLearner:
     def end_episode(self) -> None:
         self.replay.next_step, self.epsilon_greedy.repeats_left = None, 0
         self.schedule.end_episode(self.config.exploration)
+
+    def abandon(self) -> None:
+        """The episode under way will not go on here."""
+        self.end_episode()
+        if self.dreamer is not None:
+            self.dreamer.abandon()
 
     def learn(self, step: int, transition: Transition) -> None:
         if self.dreamer is not None:

@@ -21,7 +21,9 @@ from lifelong.agents.concept.contexts.permutation import ActionPermutation
 from lifelong.agents.concept.contexts.rest import Ideal
 from lifelong.agents.concept.contexts.tracker import ContextTracker
 from lifelong.agents.concept.contexts.view import without_lineage
+from lifelong.agents.concept.imagination.dreamer import Dreamer
 from lifelong.agents.concept.learner import ConceptLearner
+from lifelong.agents.concept.numerics import nested
 from lifelong.agents.concept.replay import Transitions
 from lifelong.agents.concept.value.function import ValueFunction
 from lifelong.agents.concept.value.planning import Planner
@@ -80,7 +82,8 @@ def save(tracker: ContextTracker) -> Iterator[Snapshot]:
     )
     for number, context in tracker.repertoire.contexts.items():
         values, arrays = _save_context(context)
-        experience = {str(number): _arrays(context.replay.transitions, _EXPERIENCE)} if context.replay.size else {}
+        columns = _EXPERIENCE | _same("control" if context.signature.continuous else "")
+        experience = {str(number): _arrays(context.replay.transitions, columns)} if context.replay.size else {}
         arrays = {f"{number}/{name}": array for name, array in arrays.items()}
         yield Snapshot(values={f"context {number}": values}, arrays=arrays, experience=experience)
 
@@ -158,6 +161,9 @@ def _save_learner(learner: ConceptLearner) -> tuple[dict[str, Any], Columns]:
     if (planner := learner.planner) is not None:
         values["backup"] = _read(planner.backup, _BACKUP)
         arrays |= _arrays(planner, _PLANNER, "planner.", len(planner.model))
+    if learner.dreamer is not None:
+        values["dreamer"], own = learner.dreamer.save()
+        arrays |= nested({"dreamer": own})
     return values, arrays
 
 
@@ -173,6 +179,10 @@ def _load_learner(learner: ConceptLearner, values: dict[str, Any], arrays: Colum
         planner.model.catch_up(learner.replay.columns, learner.replay.size)
         planner.backup = Backup(**_fields(values["backup"], _BACKUP))
         _write(planner, _PLANNER, arrays, "planner.")
+    if "dreamer" in values:
+        dreamer = learner.dreamer or Dreamer(learner.signature, learner.ledger, learner.rng, learner.config.dreamer)
+        dreamer.load(values["dreamer"], {name.removeprefix("dreamer."): array for name, array in arrays.items()})
+        learner.dreamer = dreamer
 
 
 def _read(owner: object, keys: Keys) -> dict[str, Any]:
@@ -195,9 +205,10 @@ def _write(owner: object, keys: Keys, saved: Mapping[str, Any], prefix: str = ""
 
 def _signature_values(signature: Signature) -> dict[str, Any]:
     sensors = [[sensor.name, sensor.categories, sensor.start] for sensor in signature.sensors]
-    return {"sensors": sensors, "actions": list(signature.actions)}
+    bounds = {"bounds": list(map(list, signature.bounds))} if signature.continuous else {}
+    return {"sensors": sensors, "actions": list(signature.actions), **bounds}
 
 
 def _signature(values: dict[str, Any]) -> Signature:
     sensors = (Sensor(name=name, categories=count, start=start) for name, count, start in values["sensors"])
-    return Signature(tuple(sensors), tuple(values["actions"]))
+    return Signature(tuple(sensors), tuple(values["actions"]), tuple(map(tuple, values.get("bounds", ()))))

@@ -1,9 +1,14 @@
 """Runs every kernel of the agent once."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from lifelong.agents.concept.contexts.repertoire import ConceptConfig, Repertoire
 from lifelong.agents.concept.contexts.tracker import ContextTracker
+from lifelong.agents.concept.imagination.dreamer import DreamerConfig
+from lifelong.agents.concept.imagination.forecasts import forecasts
+from lifelong.agents.concept.learner import ConceptLearner, LearnerConfig
 from lifelong.agents.concept.numerics import within
 from lifelong.agents.concept.provenance import BackdatingLedger
 from lifelong.agents.concept.replay import END, Transitions
@@ -22,6 +27,18 @@ def run_kernels() -> None:
         percepts = [Percept(rng.integers(values, size=len(sensors)).astype(float), mask) for _ in range(25)]
         for step, (now, then) in enumerate(zip(percepts, percepts[1:], strict=False)):
             tracker.learn(Transition(now, tracker.act(now), float(step > 10), then, False, step == 23))
+
+
+def run_dreamer_kernels() -> None:
+    rng, mask = np.random.default_rng(0), np.ones(2, np.bool_)
+    signature = Signature((Sensor("x"), Sensor("y")), ("a", "b"), ((-1, 1), (-1, 1)))
+    config = LearnerConfig(dreamer=DreamerConfig(random_steps=8, period=8, youth=8))
+    learner = ConceptLearner(signature, BackdatingLedger(), rng, config)
+    percepts = [Percept(obs, mask) for obs in rng.normal(size=(11, 2))]
+    for step, (now, then) in enumerate(pairwise(percepts)):
+        learner.learn(step, Transition(now, learner.act(now), float(then.obs[0]), then, step == 3, False))
+    assert learner.dreamer is not None
+    forecasts(learner.dreamer, now.obs, {"": learner.knowledge.act(now)}, config.discount)
 
 
 def _find_a_rule() -> None:

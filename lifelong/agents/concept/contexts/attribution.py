@@ -44,7 +44,9 @@ def server_of(related: Sequence[LearningContext], steps: Ints, held: Steps, conf
 
 
 def _model_without(context: LearningContext, steps: Ints) -> DynamicsModel | None:
-    """Or with them, if it has no others."""
+    """Or with them, if it has no others. A dreamer's model is too dear to fit again."""
+    if context.signature.continuous:
+        return None
     every = context.experience()
     seen = next((each for each in (every.without(np.isin(every.step, steps)), every) if len(each.acted)), None)
     return None if seen is None else DynamicsModel(seen, context.reviews.categorical)

@@ -10,12 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from lifelong.agents.concept.contexts.context import LearningContext
+from lifelong.agents.concept.contexts.likelihood import WorldPanel
 from lifelong.agents.concept.contexts.panel import Panel, panel_of
 from lifelong.agents.concept.contexts.permutation import matchings
 from lifelong.agents.concept.contexts.policies import ContextPolicy
 from lifelong.agents.concept.model.dynamics import MOST_A_STEP, DynamicsModel
-from lifelong.graph import Explanation
-from lifelong.percepts import Floats, Percept, Transition
+from lifelong.graph import Explanation, Forecast
+from lifelong.percepts import Action, Floats, Percept, Signature, Transition
 
 Hypothesis = tuple[LearningContext, int]
 """A context, and the index of a matching of actions."""
@@ -59,17 +60,22 @@ class Belief:
         config: BeliefConfig,
         named: Hypothesis | None = None,
         stand_ins: Mapping[LearningContext, DynamicsModel | None] | None = None,
+        signature: Signature | None = None,
     ) -> None:
-        """It starts sure of the `named` context and matching, if any. `stand_ins` predict in their contexts' place."""
-        self._stand_ins = stand_ins or {}
+        """It starts sure of the `named` context and matching, if any. `stand_ins` predict in their contexts' place.
+
+        It acts within the bounds of `signature`.
+        """
+        self._stand_ins, self._signature = stand_ins or {}, signature or contexts[0].signature
         self.contexts = sorted(contexts, key=lambda context: -context.visited)
-        self.config, self.matchings = config, matchings(len(contexts[0].signature.actions), config.action_matching)
+        matching = config.action_matching and not self._signature.continuous
+        self.config, self.matchings = config, matchings(len(self._signature.actions), matching)
         self.scores: Floats = np.zeros((len(contexts), len(self.matchings)))
         self.scores[:, 1:] = -self.config.matching_odds
         self._leader: tuple[int, int] | None = None
         self._vigil, self._skips = self.config.vigil_steps, 0
         self._steps, self._last_reward = 0, 0.0
-        self._weighed: dict[tuple[bytes, int, bytes, float, bool], Floats] = {}
+        self._weighed: dict[tuple[bytes, Action, bytes, float, bool], Floats] = {}
         self._named = named and (self.contexts.index(named[0]), named[1])
         if self._named:
             self.scores[:] = -self.config.certain
@@ -82,12 +88,14 @@ class Belief:
         taxes = self._panel.confusions.copy()
         if self._named:
             # A context that expects nothing yet cannot be contradicted.
-            taxes += self.config.loyalty if self.contexts[self._named[0]].dynamics() else np.inf
+            taxes += self.config.loyalty if self.contexts[self._named[0]].has_model else np.inf
             taxes[self._named] = 0
         return taxes
 
     @cached_property
-    def _panel(self) -> Panel:
+    def _panel(self) -> Panel | WorldPanel:
+        if self._signature.continuous:
+            return WorldPanel(self.contexts)
         models = tuple(self._stand_ins.get(context) or context.dynamics() for context in self.contexts)
         return panel_of(models, self.matchings.shape[1], self.config.action_matching)
 
@@ -110,7 +118,7 @@ class Belief:
             self._choose()
         return self._policy
 
-    def act(self, percept: Percept) -> int:
+    def act(self, percept: Percept) -> Action:
         return (self._policy if self._leader else self.policy(percept)).act(percept)
 
     def explain(self, percept: Percept) -> Explanation:
@@ -118,6 +126,9 @@ class Belief:
         assert why.context is not None
         belief = dict(sorted(zip((each.id for each in self.contexts), (odds / odds.sum()).tolist(), strict=True)))
         return why._replace(context=why.context._replace(belief=belief))
+
+    def forecast(self, percept: Percept) -> tuple[Forecast, ...]:
+        return self.policy(percept).forecast(percept)
 
     def observe(self, transition: Transition) -> None:
         self._skips -= 1
@@ -152,13 +163,15 @@ class Belief:
         return self._losses(transition) - self._taxes
 
     def _is_ignorant(self, hypothesis: tuple[int, int], transition: Transition) -> bool:
-        dynamics, action = self.contexts[hypothesis[0]].dynamics(), self.matchings[hypothesis[1], transition.action]
-        return dynamics is not None and dynamics.repeating and not dynamics.judge(transition, int(action)).voters
+        if (dynamics := self.contexts[hypothesis[0]].dynamics()) is None or not dynamics.repeating:
+            return False
+        return not dynamics.judge(transition, int(self.matchings[hypothesis[1], transition.action])).voters
 
     def _losses(self, transition: Transition) -> Floats:
         """How much worse than the best each hypothesis predicted. Small worlds repeat a few transitions many times."""
         obs, next_obs = transition.before.obs.tobytes(), transition.after.obs.tobytes()
-        key = obs, transition.action, next_obs, transition.reward, transition.terminated
+        action = transition.action.tobytes() if self._signature.bounds else transition.action
+        key = obs, action, next_obs, transition.reward, transition.terminated
         if (losses := self._weighed.get(key)) is None:
             fits = self._panel.fits(transition)
             losses = np.maximum(fits - fits.max(), -MOST_A_STEP)
@@ -173,5 +186,5 @@ class Belief:
         if (k, matching) == self._leader:
             return False
         self._leader, context = (k, matching), self.contexts[k]
-        self._policy = ContextPolicy(context, context.permutation.then(self.matchings[matching]))
+        self._policy = ContextPolicy(context, context.permutation.then(self.matchings[matching]), self._signature)
         return True

@@ -9,12 +9,14 @@ from lifelong.agents.concept.concepts.knowledge import Knowledge
 from lifelong.agents.concept.contexts.permutation import ActionPermutation
 from lifelong.agents.concept.contexts.rest import Ideal, Rest
 from lifelong.agents.concept.contexts.reviews import ModelReviews
+from lifelong.agents.concept.imagination.revision import move_bounds
 from lifelong.agents.concept.learner import ConceptLearner, LearnerConfig
 from lifelong.agents.concept.model.dynamics import DynamicsModel
+from lifelong.agents.concept.model.world import WorldModel
 from lifelong.agents.concept.numerics import categorical_sensors, sample_of
 from lifelong.agents.concept.replay import END, Transitions
 from lifelong.agents.parts.ledger import Ledger
-from lifelong.percepts import Ints, Percept, Signature, Transition
+from lifelong.percepts import Action, Ints, Percept, Signature, Transition
 
 
 @dataclass
@@ -86,10 +88,31 @@ class LearningContext:
         return [(int(own.step[row]), own.transition(row)) for row in rows]
 
     def dynamics(self) -> DynamicsModel | None:
-        """In terms of the task's actions."""
+        """In terms of the task's actions, which must be discrete."""
+        if self.signature.continuous:
+            return None
         return self.reviews.model(self.replay.size - self.inherited_rows, self.replay.edition, self.experience)
 
-    def act(self, percept: Percept) -> int:
+    @property
+    def world_model(self) -> WorldModel | None:
+        """Its dreamer's, once that has been fitted."""
+        dreamer = self.learner.dreamer
+        return dreamer.model if dreamer is not None and dreamer.progress.consolidated else None
+
+    @property
+    def has_model(self) -> bool:
+        return bool(self.dynamics() or self.world_model)
+
+    def move_bounds(self, signature: Signature) -> None:
+        """Train within those of this signature from now on."""
+        if signature != self.signature:
+            assert self.learner.dreamer is not None
+            self.signature = self.learner.signature = signature
+            move_bounds(self.learner.dreamer, signature)
+
+    def act(self, percept: Percept) -> Action:
+        if self.signature.continuous:
+            return np.clip(self.learner.act(percept), *np.transpose(self.signature.bounds))
         choose = self.learner.act if self.rest.ideal is None else self.learner.exploit
         return self.permutation.outward[choose(self.permutation.percept(percept))]
 
@@ -113,7 +136,7 @@ class LearningContext:
     def abandon(self, step: int) -> None:
         """End the episode that was to go on at this life step, if it was taught one."""
         if self.replay.next_step == step:
-            self.learner.end_episode()
+            self.learner.abandon()
             self.rest.excused = False
 
     def retract(self, step: int) -> None:

@@ -22,7 +22,7 @@ def provide_for(repertoire: Repertoire, signature: Signature, gone: Ints, tasks:
     config = repertoire.config
     related = [each for each in repertoire.related(signature) if each.label is None and each.knowledge.ids]
     fading = [each for each in related if 2 * spans.overlap(each.lived, gone) > spans.count(each.lived)]
-    if not (fading and config.contexts and config.inheritance):
+    if signature.continuous or not (fading and config.contexts and config.inheritance):
         return held
     heirs = []
     for steps in (each for each in tasks if spans.count(each) <= config.belief.short_task):

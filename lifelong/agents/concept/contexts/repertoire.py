@@ -46,22 +46,23 @@ class Repertoire:
     def configure(self, config: ConceptConfig) -> None:
         self.config = config
         for context in self.contexts.values():
-            context.learner.config = config.learner
+            context.learner.configure(config.learner)
 
     def related(self, signature: Signature) -> list[LearningContext]:
-        """The contexts with these sensors and actions, oldest first."""
-        return self._related.get(signature, [])
+        """The contexts with these sensors and actions, whatever their bounds, oldest first."""
+        return self._related.get(signature.interface, [])
 
     def add(
         self, number: int, label: str | None, signature: Signature, permutation: ActionPermutation
     ) -> LearningContext:
         context = LearningContext(number, label, signature, permutation, self.ledger, self.rng, self.config.learner)
-        self.contexts[number], self._related[signature] = context, [*self.related(signature), context]
+        self.contexts[number], self._related[signature.interface] = context, [*self.related(signature), context]
         return context
 
     def remove(self, context: LearningContext) -> None:
         del self.contexts[context.id]
-        self._related[context.signature] = [each for each in self.related(context.signature) if each is not context]
+        others = [each for each in self.related(context.signature) if each is not context]
+        self._related[context.signature.interface] = others
 
     def open(self, signature: Signature, label: str | None, first: Steps, belief: Belief | None) -> LearningContext:
         """A context for the world of these `first` transitions, as a child of the one that a belief takes it for."""
@@ -97,8 +98,12 @@ class Repertoire:
             rest.tested = self.ledger.step
             self._try_rest(context, context.replay.transitions)
 
+    def _may_rest(self, context: LearningContext) -> bool:
+        """A dreamer has its own trials, and sets its own pace."""
+        return self.config.rest.enabled and context.learner.dreamer is None
+
     def _try_rest(self, context: LearningContext, experience: Transitions, known: Ideal | None = None) -> bool:
-        if ideal := self.config.rest.enabled and (known or ideal_of(experience)):
+        if ideal := self._may_rest(context) and (known or ideal_of(experience)):
             context.pause(ideal)
         return bool(ideal)
 
@@ -130,7 +135,7 @@ class Repertoire:
 
     def _consider_rest(self, context: LearningContext, step: int, config: RestConfig) -> None:
         """Staying alive is all that some tasks ask, whereas a final reward may not be the greatest there is."""
-        if config.enabled and context.learner.steps > config.first_trial and may_be_survival(context.replay):
+        if self._may_rest(context) and context.learner.steps > config.first_trial and may_be_survival(context.replay):
             context.rest.tested, ideal = step, ideal_of(context.replay.transitions)
             if ideal is not None and ideal.final_reward is None:
                 context.pause(ideal)

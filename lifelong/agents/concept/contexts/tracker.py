@@ -14,7 +14,7 @@ from lifelong.agents.concept.contexts.heirs import is_relied_on, provide_for
 from lifelong.agents.concept.contexts.recognition import Change, Steps, belief_after, case_against, recognise
 from lifelong.agents.concept.contexts.repertoire import Repertoire
 from lifelong.agents.concept.contexts.unlearning import doomed, is_affected, unlearn
-from lifelong.percepts import Bools, Ints, Percept, Signature, Transition
+from lifelong.percepts import Action, Bools, Ints, Percept, Signature, Transition
 
 
 class ContextTracker:
@@ -42,13 +42,14 @@ class ContextTracker:
         self.current = max(known, key=lambda context: context.visited, default=None)
         if self.current is not None:
             self.current.rest.excused = False
+            self.current.move_bounds(signature)
             self.repertoire.enter(self.current, self.ledger.step)
-        elif not related or not config.inheritance:
+        elif not related or not config.inheritance or signature.continuous:
             self.current = self.repertoire.open(signature, label, [], None)
         watching = (label is None and config.contexts) or self.current is None
-        self.detector = ChangeDetector(signature) if watching else None
+        self.detector = ChangeDetector(signature) if watching and not signature.continuous else None
 
-    def act(self, percept: Percept) -> int:
+    def act(self, percept: Percept) -> Action:
         if self.current is None:
             return self._guidance().act(percept)
         if self.starting:
@@ -144,12 +145,12 @@ class ContextTracker:
         affected = [each.signature for each in self.repertoire.contexts.values() if is_affected(each, gone, born)]
         if self.task and self.detector and spans.during(self.detector.steps, gone).any():
             affected.append(self.task[0])
-        for signature in dict.fromkeys(affected):
+        for signature in {each.interface: each for each in affected}.values():
             self._forget(signature, gone, born, spared)
 
     def _forget(self, signature: Signature, gone: Ints, born: set[int], spared: Sequence[Ints]) -> None:
         """Other tasks' steps that are held back stay so, unless the context that serves them goes: they inherit it."""
-        repertoire, present = self.repertoire, self.task is not None and self.task[0] == signature
+        repertoire, present = self.repertoire, self.task is not None and self.task[0].interface == signature.interface
         if present:
             self._abandon()
         held, server = self.held(signature, lambda steps: ~spans.during(steps, gone)), None

@@ -167,6 +167,10 @@ class Dreamer:
         if transition.terminated or transition.truncated:
             progress.plan = []
 
+    def abandon(self) -> None:
+        self.progress.plan = []
+        self.trials.begin(self.config.trials)
+
     def consolidate(self, replay: ReplayBuffer, known: Smooth, discount: float) -> Smooth:
         """The concepts that take the place of the `known` ones."""
         progress, config, sampler = self.progress, self.config, Sampler(replay.transitions, self.rng)
