@@ -140,8 +140,8 @@ def mean_return(policy, env, episodes, observing=True):
 class Pupil:
     """An agent that goes through stages, without a store."""
 
-    def __init__(self, seed=0, **settings):
-        self.agent, self.seed = ConceptAgent(ConceptAgent.Settings(**settings), seed), seed
+    def __init__(self, seed=0, kind=ConceptAgent, **settings):
+        self.agent, self.seed = kind(kind.Settings(**settings), seed), seed
         self.step, self.episodes, self.events = 0, 0, []
         self.steps = {}
         """The life steps of each world."""
@@ -173,7 +173,7 @@ class Pupil:
 
     def restart(self, carry=lambda snapshot: snapshot):
         self.events += self.agent.take_events()
-        snapshot, self.agent = carry(self.agent.snapshot()), ConceptAgent(self.agent.settings, 99)
+        snapshot, self.agent = carry(self.agent.snapshot()), type(self.agent)(self.agent.settings, 99)
         self.agent.restore(snapshot)
 
     def forget(self, env):

@@ -103,7 +103,7 @@ def test_a_belief_loses_one_try_follows_a_change_and_explains_its_actions():
         lost = 0
         for seed in range(60):
             percept = env.reset(seed)
-            action, q, focus, _ = policy.explain(percept)
+            action, q, focus, *_ = policy.explain(percept)
             assert policy.act(percept) == action == np.argmax(list(q.values()))
             assert {name: sum(share.contribution[name] for share in focus) for name in q} == pytest.approx(q)
             policy.observe(transition := env.step(percept, action))

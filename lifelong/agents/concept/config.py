@@ -28,6 +28,7 @@ _WHEN_OFF: dict[str, dict[str, Any]] = {
     "extended_epsilon_greedy": {"learner.exploration.longest_repeat": 1, "learner.dreamer.longest_repeat": 1},
     "optimism": {"learner.optimism": False},
     "novelty_search": {"learner.novelty_search": False, "learner.dreamer.searching": False},
+    "kept_policy": {"learner.dreamer.trials.keep": False},
 }
 
 
@@ -52,6 +53,7 @@ class ConceptSettings(Settings):
     extended_epsilon_greedy: bool = True
     optimism: bool = True
     novelty_search: bool = True
+    kept_policy: bool = True
 
     @model_validator(mode="after")
     def _has_concepts(self) -> Self:

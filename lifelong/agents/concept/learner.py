@@ -13,8 +13,10 @@ from lifelong.agents.concept.concepts.growth import Growth, GrowthConfig
 from lifelong.agents.concept.concepts.knowledge import NO_CONCEPT, Knowledge, best_allowed
 from lifelong.agents.concept.concepts.smooth import Smooth
 from lifelong.agents.concept.exploration import ExplorationConfig, ExtendedEpsilonGreedy, SearchSchedule
+from lifelong.agents.concept.imagination import revision
 from lifelong.agents.concept.imagination.dreamer import Dreamer, DreamerConfig
 from lifelong.agents.concept.model.repetition import RepetitionConfig, repetition
+from lifelong.agents.concept.model.yardstick import YardstickConfig
 from lifelong.agents.concept.replay import ReplayBuffer, ReplayConfig, Transitions
 from lifelong.agents.concept.value.imagination import ImaginationConfig, imagined
 from lifelong.agents.concept.value.planning import Planner, PlanningConfig
@@ -57,6 +59,7 @@ class LearnerConfig:
     planning: PlanningConfig = PlanningConfig()
     imagination: ImaginationConfig = ImaginationConfig()
     dreamer: DreamerConfig = DreamerConfig()
+    yardstick: YardstickConfig = YardstickConfig()
     growth: GrowthConfig = GrowthConfig()
     abstraction: AbstractionConfig = AbstractionConfig()
 
@@ -130,10 +133,15 @@ class ConceptLearner:
         if self.dreamer is not None:
             self.dreamer.abandon()
 
+    def notice(self, step: int, transition: Transition) -> None:
+        """Give the dreamer a transition, without consolidating."""
+        assert self.dreamer is not None
+        self.remember(step, transition)
+        self.dreamer.notice(transition)
+
     def learn(self, step: int, transition: Transition) -> None:
         if self.dreamer is not None:
-            self.remember(step, transition)
-            self.dreamer.notice(transition)
+            self.notice(step, transition)
             if self.dreamer.is_due:
                 self.consolidate()
             return
@@ -235,9 +243,12 @@ class ConceptLearner:
     def retract(self, step: int, learned: bool) -> None:
         """Take back the transitions from this life step on, and what was `learned` from them."""
         self.schedule.episode_return = 0.0
+        if self.dreamer is not None:
+            seen = self.replay.transitions
+            revision.retract(self.dreamer, int(np.count_nonzero(seen.step[seen.acted] >= step)))
         if self.replay.disown(spans.since(step)):
             self.planner = None
-            if learned and self.replay.size:
+            if learned and self.replay.size and self.dreamer is None:
                 self.consolidate()
 
     def forget(self, steps: Ints, lived: int) -> None:
@@ -250,3 +261,9 @@ class ConceptLearner:
             schedule, share = self.schedule, 1 - lived / max(self.steps, lived)
             schedule.steps, schedule.searched_steps = int(share * schedule.steps), int(share * schedule.searched_steps)
             self.due, self.critic_due = int(share * self.due), int(share * self.critic_due)
+
+    def renew_dreamer(self) -> None:
+        """Its weights and scales hold all that it was ever fitted to. A new one knows the buffer and the concepts."""
+        if self.dreamer is not None:
+            with one_thread():
+                self.dreamer = revision.reborn(self.dreamer, self.replay, self.knowledge.smooth, self.config.discount)

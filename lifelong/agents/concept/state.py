@@ -8,6 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
+from dataclasses import asdict
 from operator import attrgetter
 from typing import Any
 
@@ -16,6 +17,7 @@ import numpy as np
 from lifelong.agents.concept import spans
 from lifelong.agents.concept.concepts.knowledge import Knowledge
 from lifelong.agents.concept.contexts.context import LearningContext
+from lifelong.agents.concept.contexts.cusum import Cusum
 from lifelong.agents.concept.contexts.detector import ChangeDetector, Pending
 from lifelong.agents.concept.contexts.permutation import ActionPermutation
 from lifelong.agents.concept.contexts.rest import Ideal
@@ -77,6 +79,8 @@ def save(tracker: ContextTracker) -> Iterator[Snapshot]:
     values["current"] = None if tracker.current is None else tracker.current.id
     values["task"] = tracker.task and _signature_values(tracker.task[0]) | {"label": tracker.task[1]}
     values["detector"] = detector and deepcopy(_read(detector, _DETECTOR))
+    if tracker.cusum is not None:
+        values["cusum"] = asdict(tracker.cusum)
     yield Snapshot(
         values=values, arrays=_arrays(detector.pending, _PENDING, "pending/", detector.size) if detector else {}
     )
@@ -116,6 +120,7 @@ def load(tracker: ContextTracker, snapshot: Snapshot) -> None:
     _write(tracker, _LIFE, values)
     tracker.current = repertoire.contexts.get(values["current"])
     tracker.task = values["task"] and (_signature(values["task"]), values["task"]["label"])
+    tracker.cusum = Cusum(**values["cusum"]) if "cusum" in values else None
     if tracker.task and values["detector"]:
         tracker.detector = detector = ChangeDetector(tracker.task[0])
         detector.pending = Pending(**_fields(arrays["pending"], _PENDING))
@@ -134,6 +139,8 @@ def _save_context(context: LearningContext) -> tuple[dict[str, Any], Columns]:
         arrays["draft"] = np.frombuffer(json.dumps(context.draft.describe((context.id,))).encode(), np.uint8)
     if len(context.replay.thinned):
         arrays["thinned"] = context.replay.thinned.copy()
+    if len(context.retracted):
+        arrays["retracted"] = context.retracted.copy()
     # The graph lists concepts by id, but ties and the news since the last plan go by their order.
     if (np.diff(exact := context.knowledge.exact.ids) < 0).any():
         arrays["exact_order"] = exact.copy()
@@ -145,6 +152,7 @@ def _load_context(context: LearningContext, values: dict[str, Any], arrays: Colu
     context.rest.ideal = values["ideal"] and Ideal(step_reward=values["ideal"][0], final_reward=values["ideal"][1])
     context.lineage.origins = dict(arrays.get("origins", spans.NO_STEPS).tolist())
     context.replay.thinned = arrays.get("thinned", spans.NO_STEPS)
+    context.retracted = arrays.get("retracted", spans.NO_STEPS)
     context.proven = context.draft if values["proven"] else None
     if "draft" in arrays:
         draft = [Concept.from_json(fields) for fields in json.loads(arrays["draft"].tobytes())]

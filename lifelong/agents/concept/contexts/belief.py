@@ -10,10 +10,10 @@ from functools import cached_property
 import numpy as np
 
 from lifelong.agents.concept.contexts.context import LearningContext
-from lifelong.agents.concept.contexts.likelihood import WorldPanel
 from lifelong.agents.concept.contexts.panel import Panel, panel_of
 from lifelong.agents.concept.contexts.permutation import matchings
 from lifelong.agents.concept.contexts.policies import ContextPolicy
+from lifelong.agents.concept.contexts.world_panel import WorldPanel
 from lifelong.agents.concept.model.dynamics import MOST_A_STEP, DynamicsModel
 from lifelong.graph import Explanation, Forecast
 from lifelong.percepts import Action, Floats, Percept, Signature, Transition

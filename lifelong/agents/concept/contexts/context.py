@@ -13,6 +13,7 @@ from lifelong.agents.concept.imagination.revision import move_bounds
 from lifelong.agents.concept.learner import ConceptLearner, LearnerConfig
 from lifelong.agents.concept.model.dynamics import DynamicsModel
 from lifelong.agents.concept.model.world import WorldModel
+from lifelong.agents.concept.model.yardstick import Yardstick
 from lifelong.agents.concept.numerics import categorical_sensors, sample_of
 from lifelong.agents.concept.replay import END, Transitions
 from lifelong.agents.parts.ledger import Ledger
@@ -45,6 +46,9 @@ class LearningContext:
         self.lineage, self.rest, self.reviews = Lineage(), Rest(), ModelReviews(categorical_sensors(signature))
         self.proven: Knowledge | None = None
         """Concepts that did well and then failed. They go on answering while the learner works on a copy."""
+        self.retracted = spans.NO_STEPS
+        """Another world's life steps, which its dreamer was fitted to before they were taken back."""
+        self._yardstick: tuple[object, Yardstick] | None = None
 
     @property
     def knowledge(self) -> Knowledge:
@@ -103,6 +107,16 @@ class LearningContext:
     def has_model(self) -> bool:
         return bool(self.dynamics() or self.world_model)
 
+    def yardstick(self) -> Yardstick | None:
+        """It follows from the model and the buffer, so it is not saved."""
+        if (dreamer := self.learner.dreamer) is None or (model := self.world_model) is None:
+            return None
+        key = model, dreamer.progress.consolidated, self.replay.edition, self.signature
+        if self._yardstick is None or self._yardstick[0] != key:
+            seen, fresh = self.replay.transitions, dreamer.progress.steps - dreamer.progress.consolidated
+            self._yardstick = key, Yardstick(model, seen, seen.acted[: -fresh or None], self.learner.config.yardstick)
+        return self._yardstick[1]
+
     def move_bounds(self, signature: Signature) -> None:
         """Train within those of this signature from now on."""
         if signature != self.signature:
@@ -126,6 +140,17 @@ class LearningContext:
         if self.learner.knowledge is not known:
             self.changed = step
 
+    def consolidate_if_due(self, step: int) -> None:
+        if self.learner.dreamer is not None and self.learner.dreamer.is_due:
+            self.learner.consolidate()
+            self.changed = step
+
+    def take_over(self, step: int, transition: Transition) -> None:
+        """Learn from a step that another context's dreamer chose, which is no trial of its own concepts."""
+        assert self.learner.dreamer is not None
+        self.learner.dreamer.trials.turn = "explorer"
+        self.learn(step, transition)
+
     def pause(self, ideal: Ideal) -> None:
         """Rest, for as long as its episodes meet this ideal."""
         if self.rest.ideal is None:
@@ -141,17 +166,21 @@ class LearningContext:
 
     def retract(self, step: int) -> None:
         """Take back what it was taught from this life step on: it came from another world."""
+        if self.learner.dreamer is not None and self.changed >= step:
+            self.retracted = spans.union(self.retracted, spans.from_ranges([range(step, self.changed + 1)]))
         self.learner.retract(step, learned=self.changed >= step)
         if self.rest.ideal is not None:
             self.learner.pause()
 
     def may_hold(self, steps: Ints) -> bool:
         """Whether anything in it can have come from these life steps."""
+        if self.signature.continuous:  # It inherits nothing.
+            return spans.overlap(spans.union(self.replay.lived, self.retracted), steps) > 0
         return bool((steps[:1] <= max(self.opened, self.changed)).any()) or spans.overlap(self.replay.lived, steps) > 0
 
     def forget(self, steps: Ints) -> None:
         """Keep no observation of these life steps, other than in the concepts that it acts on."""
-        self.draft = self.knowledge
+        self.draft, self.retracted = self.knowledge, spans.NO_STEPS
         self.give_up(steps)
 
     def give_up(self, steps: Ints) -> None:

@@ -13,7 +13,8 @@ class ContextPolicy:
     """Acts on one context's concepts, within the bounds of `signature`. Only a forecast asks the dreamer."""
 
     def __init__(self, context: LearningContext, permutation: ActionPermutation, signature: Signature) -> None:
-        self.context, self.signature, self._dreamer = context.id, signature, context.learner.dreamer
+        self.context, self.signature = context.id, signature
+        self._dreamer = context.learner.dreamer if context.world_model else None
         self.knowledge, self.permutation, self._discount = (
             context.knowledge,
             permutation,

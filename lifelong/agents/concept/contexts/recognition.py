@@ -14,7 +14,7 @@ from lifelong.percepts import Signature, Transition
 _RIVAL_MISFIT = 0.3
 """For each step. A rival must fit, and not merely fit better: the world may lie between the two."""
 MOST_WEIGHED = 200
-_MOST_CONTEXTS = 100
+MOST_CONTEXTS = 100
 """For the same sensors and actions. From there on, a new world goes to the context that is most like it."""
 _MOST_REFUTALS = 2
 """A context that was left so often with nothing learned in between is not returned to. Once may be a short stage."""
@@ -89,7 +89,7 @@ def _after_proof(
         if context is not old and context.dynamics() is not None:
             case = case_against(context.signature, context.dynamics(), moved)
             fits = refuted.count(context.id) < _MOST_REFUTALS and case.is_slight_beside(detector.weight(onset))
-            if fits or len(related) >= _MOST_CONTEXTS:
+            if fits or len(related) >= MOST_CONTEXTS:
                 return Change(moved, context, case)
     return Change(moved, None, ChangeDetector(old.signature))
 

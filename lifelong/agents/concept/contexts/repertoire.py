@@ -6,6 +6,7 @@ import numpy as np
 
 from lifelong.agents.concept.contexts.belief import Belief, BeliefConfig
 from lifelong.agents.concept.contexts.context import LearningContext
+from lifelong.agents.concept.contexts.cusum import CusumConfig
 from lifelong.agents.concept.contexts.inheritance import holders, inherit, unshare
 from lifelong.agents.concept.contexts.permutation import ActionPermutation
 from lifelong.agents.concept.contexts.recognition import Steps
@@ -30,6 +31,7 @@ class ConceptConfig:
     orientation_steps: int = 20
     """How long a new label is watched before its context inherits from the one that it resembles most."""
     belief: BeliefConfig = BeliefConfig()
+    cusum: CusumConfig = CusumConfig()
     warm_start: WarmStartConfig = WarmStartConfig()
     rest: RestConfig = RestConfig()
     unlearning: UnlearningConfig = UnlearningConfig()

@@ -9,6 +9,7 @@ from lifelong.agents.concept import spans
 from lifelong.agents.concept.contexts.attribution import server_of
 from lifelong.agents.concept.contexts.belief import Belief
 from lifelong.agents.concept.contexts.context import LearningContext
+from lifelong.agents.concept.contexts.cusum import Cusum, known_world
 from lifelong.agents.concept.contexts.detector import ChangeDetector
 from lifelong.agents.concept.contexts.heirs import is_relied_on, provide_for
 from lifelong.agents.concept.contexts.recognition import Change, Steps, belief_after, case_against, recognise
@@ -25,6 +26,8 @@ class ContextTracker:
         self.current: LearningContext | None = None
         self.detector: ChangeDetector | None = None
         """Without labels, the case against the current context. With a new label, the first transitions."""
+        self.cusum: Cusum | None = None
+        """The case against the current context, in the detector's place where actions are continuous."""
         self.starting = self.under_way = False
         """Whether the episode's first action is still to come, and whether its last transition is."""
         self.refuted: list[int] = []
@@ -35,6 +38,10 @@ class ContextTracker:
         self._abandon()
         self.starting = label is None
         if (signature, label) == self.task:
+            return
+        if self.cusum and self.current and label is None and signature.interface == self.current.signature.interface:
+            self.task = signature, label
+            self.current.move_bounds(signature)
             return
         self._settle()
         self.task, related, config = (signature, label), self.repertoire.related(signature), self.repertoire.config
@@ -48,6 +55,7 @@ class ContextTracker:
             self.current = self.repertoire.open(signature, label, [], None)
         watching = (label is None and config.contexts) or self.current is None
         self.detector = ChangeDetector(signature) if watching and not signature.continuous else None
+        self.cusum = Cusum() if watching and signature.continuous else None
 
     def act(self, percept: Percept) -> Action:
         if self.current is None:
@@ -59,7 +67,9 @@ class ContextTracker:
 
     def learn(self, transition: Transition) -> None:
         step, context, detector = self.ledger.step, self.current, self.detector
-        if detector is None:
+        if self.cusum is not None and context is not None:
+            self._follow(context, self.cusum, step, transition)
+        elif detector is None:
             assert context is not None
             self.repertoire.teach(context, step, transition)
         elif context is None:
@@ -96,6 +106,25 @@ class ContextTracker:
             else:
                 detector.released += 1
                 repertoire.teach(context, step, transition)
+
+    def _follow(self, context: LearningContext, cusum: Cusum, step: int, transition: Transition) -> None:
+        repertoire, config, signature = self.repertoire, self.repertoire.config.cusum, context.signature
+        context.learner.notice(step, transition)
+        cusum.follow(context, config)
+        if cusum.evidence <= config.doubt:
+            context.consolidate_if_due(step)
+        if cusum.evidence <= config.proof:
+            return
+        moved = context.recall(spans.since(cusum.onset), context.replay.size)
+        moved[-1] = step, transition  # The end of a buffer reads as a truncation.
+        known = known_world(context, repertoire.related(signature), cusum.onset, config)
+        context.retract(cusum.onset)
+        self.current, self.cusum = known or repertoire.open(signature, None, [], None), Cusum(turn=config.lead_in)
+        self.current.opened, self.current.visited = min(self.current.opened, cusum.onset), step
+        self.current.move_bounds(signature)
+        for its_step, each in moved:
+            with self.ledger.at(its_step):
+                self.current.take_over(its_step, each)
 
     def _guidance(self) -> Belief:
         """What acts for a new label until it has a context."""
@@ -174,4 +203,4 @@ class ContextTracker:
             dynamics = None if self.current is None else self.current.dynamics()
             self.detector, self._guide = case_against(signature, dynamics, held), None
         elif present:
-            self.task = self.current = self.detector = self._guide = None
+            self.task = self.current = self.detector = self.cusum = self._guide = None

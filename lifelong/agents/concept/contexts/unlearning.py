@@ -11,9 +11,9 @@ from lifelong.agents.concept.contexts.inheritance import by_knowledge
 from lifelong.agents.concept.contexts.needs import needed, smooth_at
 from lifelong.agents.concept.contexts.recognition import Steps
 from lifelong.agents.concept.numerics import keys_of, sample_of
-from lifelong.agents.concept.replay import ReplayBuffer
+from lifelong.agents.concept.replay import ReplayBuffer, Transitions
 from lifelong.agents.parts.ledger import Ledger
-from lifelong.percepts import Floats, Ints, Transition
+from lifelong.percepts import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class UnlearningConfig:
 
 
 def is_affected(context: LearningContext, gone: Ints, born: set[int]) -> bool:
-    return spans.overlap(context.replay.lived, gone) > 0 or not born.isdisjoint(context.knowledge.ids)
+    held = spans.union(context.replay.lived, context.retracted)
+    return spans.overlap(held, gone) > 0 or not born.isdisjoint(context.knowledge.ids)
 
 
 def doomed(related: Sequence[LearningContext], gone: Ints, config: UnlearningConfig) -> list[LearningContext]:
@@ -43,16 +44,21 @@ def doomed(related: Sequence[LearningContext], gone: Ints, config: UnlearningCon
             return False
         own, fewest = context.experience(), config.stray_ratio * left[context]
         others = [each for each in related if left[each] >= fewest]
-        steps = map(own.transition, sample_of(own.acted[~spans.during(own.step[own.acted], gone)], config.sample))
-        foretold = [any(_foretells(other, step, config.usual_error) for other in others) for step in steps]
-        return bool(foretold and np.mean(foretold) >= config.foretold)
+        rows = sample_of(own.acted[~spans.during(own.step[own.acted], gone)], config.sample)
+        if not others or not len(rows):
+            return False
+        return bool(np.any([_foretells(other, own, rows, config) for other in others], 0).mean() >= config.foretold)
 
     return [context for context in related if not left[context] or has_only_strays(context)]
 
 
-def _foretells(context: LearningContext, transition: Transition, error: float) -> bool:
-    judged = (dynamics := context.dynamics()) and dynamics.judge(transition, transition.action)
-    return bool(judged and judged.voters and not judged.novel and np.abs(judged.errors).max() < error)
+def _foretells(context: LearningContext, seen: Transitions, rows: Ints, config: UnlearningConfig) -> Bools:
+    if context.signature.continuous and (yardstick := context.yardstick()):
+        return yardstick.oddness(seen, rows) == 0
+    dynamics = context.dynamics()
+    judged = [dynamics and dynamics.judge(step, step.action) for step in map(seen.transition, rows)]
+    error = config.usual_error
+    return np.array([bool(j and j.voters and not j.novel and np.abs(j.errors).max() < error) for j in judged])
 
 
 def unlearn(
@@ -71,6 +77,8 @@ def unlearn(
     for sharers in by_knowledge(staying):
         if all(context in exposed for context in sharers):
             _prune(sharers, forgotten, born, held[1] if held and held[0] in sharers else [], config.often)
+    for context in exposed:
+        context.learner.renew_dreamer()
     for concept in sorted(before - _alive(staying)):
         ledger.record(concept, "removed", note="forgotten")
 

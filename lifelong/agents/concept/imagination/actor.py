@@ -157,6 +157,7 @@ class Actor:
         by_gate = np.exp(logarithms) * np.array(
             [2 * (centres * constant - linear), squares - 2 * centres * linear + centres * centres * constant]
         )
+        by_gate *= squares.any(1)[:, None]  # Along a sensor that never moves, a gate would turn into a hidden bias.
         by_answer = gradient.answers.reshape(len(centres) + 1, -1, config.places)
         size = np.sqrt((by_gate * by_gate).sum() + config.own_gain**2 * (by_answer * by_answer).sum())
         if not 1e-20 < size < np.inf:

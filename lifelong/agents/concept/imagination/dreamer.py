@@ -194,6 +194,7 @@ class Dreamer:
         progress.consolidated, self._acting = progress.steps, {}
         if not all(network.is_finite() for network in (*self.model.networks.values(), self.values.network)):
             self._start_models()
+            self.model.scales = scales  # The actor reads in them.
             return known
         merged = self.population.renew(sample, self.values(sample, discount), self.pace == 1, self.rng)
         best = self.incumbent if self.trials.behind else None

@@ -2,9 +2,17 @@
 
 import numpy as np
 
+from lifelong.agents.concept.concepts.smooth import Smooth
 from lifelong.agents.concept.imagination.dreamer import Dreamer
+from lifelong.agents.concept.imagination.search import is_flat
+from lifelong.agents.concept.model.sampling import Sampler
 from lifelong.agents.concept.model.scales import Scales
+from lifelong.agents.concept.replay import ReplayBuffer
 from lifelong.percepts import Signature
+
+_MOST_FITS, _VALUE_ROLLOUTS = 600, 60
+_BLUNT = 1e-6
+"""The sharpness along a sensor that a concept ignores."""
 
 
 def move_bounds(dreamer: Dreamer, signature: Signature) -> None:
@@ -28,3 +36,50 @@ def move_bounds(dreamer: Dreamer, signature: Signature) -> None:
     model.scales.actions[:] = new_middle, new_half
     dreamer.signature, dreamer._acting = signature, {}
     trials.recent, trials.record, trials.improved_at = [], [], dreamer.progress.steps
+
+
+def retract(dreamer: Dreamer, count: int) -> None:
+    """So many of its last steps were another world's, and so may its last trials have been."""
+    progress = dreamer.progress
+    progress.steps -= count
+    progress.consolidated, dreamer.trials.recent = min(progress.consolidated, progress.steps), []
+    dreamer.abandon()
+
+
+def reborn(old: Dreamer, replay: ReplayBuffer, known: Smooth, discount: float) -> Dreamer:
+    """A dreamer that holds nothing but this experience and these concepts, and goes on from them."""
+    dreamer, config = Dreamer(old.signature, old.ledger, old.rng, old.config), old.config
+    sampler, progress = Sampler(replay.transitions, old.rng), dreamer.progress
+    progress.steps = dreamer.trials.improved_at = len(sampler.rows)
+    if not progress.steps or not len(known.ids):
+        return dreamer
+    dreamer.model.scales.update(sampler, progress.steps)
+    dreamer.model.fit(sampler, min(round(config.fits * (progress.steps + config.youth)), _MOST_FITS))
+    progress.consolidated, progress.worth = progress.steps, old.progress.worth
+    progress.flat = is_flat(replay.transitions, dreamer.model.scales)
+    _adopt(dreamer, known)
+    for _ in range(_VALUE_ROLLOUTS):
+        dreamer._improve(sampler, discount)
+    dreamer.values.network.settle()
+    dreamer.actor.settle(0)
+    return dreamer
+
+
+def _adopt(dreamer: Dreamer, known: Smooth) -> None:
+    """The reverse of `Population.concepts`."""
+    actor, population, scales, count = dreamer.actor, dreamer.population, dreamer.model.scales, len(known.ids)
+    heeded, spread = np.isfinite(known.widths), scales.spread[:, None]
+    centres = np.where(heeded, (known.centres - scales.centre[:, None]) / spread, 0)
+    if scales.choices:
+        middle, half = known.q.max(1, keepdims=True), np.array(dreamer.progress.worth)
+    else:
+        middle, half = scales.actions
+    q, slopes = (each / np.where(half > 0, half, 1) for each in (known.q - middle, known.slopes * spread))
+    answers = np.concatenate([slopes, (q - np.einsum("jk,kja->ka", centres, slopes))[:, None]], 1)
+    for gates, own, _ in (actor.live, actor.average):
+        gates[..., :count] = centres, np.log(np.where(heeded, (spread / known.widths) ** 2, _BLUNT))
+        own[..., :count] = answers.T / actor.config.own_gain
+    actor.ids[:count], population.births[:] = np.arange(1, count + 1), count
+    population.heeded[:, :count], population.importance[:count] = heeded, known.importance
+    population.values[:count] = known.q.max(1) if known.values is None else known.values
+    dreamer.progress.names = [[own, concept] for own, concept in enumerate(known.ids.tolist(), 1)]

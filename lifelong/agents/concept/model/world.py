@@ -168,11 +168,11 @@ class WorldModel:
         noise = np.sqrt(np.where(scales.switch, chances * (1 - chances), noise**2).mean(0))
         readings = np.where(scales.moving, means.mean(0), obs)
         chance, height = self.ending_chances(self.ending.answer(inputs).outputs[0])
-        reward, (least, most) = self._rewards(obs, actions, readings)[0], scales.rewards[1]
+        reward, (least, most) = self.expected_reward(obs, actions, readings)[0], scales.rewards[1]
         spreads = noise * scales.moving, means.std(0) * scales.moving
         return Prediction(readings, *spreads, reward, chance.astype(float), least + (most - least) * height)
 
-    def _rewards(self, obs: Floats, actions: Floats | Ints, next_obs: Floats) -> tuple[Floats, Floats]:
+    def expected_reward(self, obs: Floats, actions: Floats | Ints, next_obs: Floats) -> tuple[Floats, Floats]:
         """The mean and the deviation."""
         outputs, scales = self.reward.answer(self._step_inputs(obs, actions, next_obs)).outputs[0, :, 0], self.scales
         mean = np.clip(scales.reward_centre + scales.reward_unit * widen(outputs).astype(float), *scales.rewards[0])
@@ -187,7 +187,7 @@ class WorldModel:
         sensors = np.where(
             scales.switch, _bernoulli(next_obs == 1, expected.readings), _normal(next_obs, expected.readings, spread)
         )
-        reward = np.where(terminated, 0, _normal(rewards, *self._rewards(obs, actions, next_obs)))
+        reward = np.where(terminated, 0, _normal(rewards, *self.expected_reward(obs, actions, next_obs)))
         return LogProbability(sensors @ scales.moving, reward, _bernoulli(terminated, expected.ending))
 
 

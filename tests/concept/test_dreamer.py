@@ -1,0 +1,181 @@
+"""The model of the world, the concepts that are trained in it, and their trials."""
+
+import numpy as np
+import pytest
+from dreams import STILL, Brief, dreaming, puck
+from pupils import through_a_store, world
+
+from lifelong.agents.concept.concepts.knowledge import Knowledge
+from lifelong.agents.concept.imagination.actor import Focus
+from lifelong.agents.concept.imagination.search import is_flat
+from lifelong.agents.concept.imagination.trials import TrialConfig, Trials
+from lifelong.agents.concept.model.sampling import Sampler
+from lifelong.agents.concept.model.scales import Scales
+from lifelong.agents.concept.model.world import WorldModel
+from lifelong.agents.concept.replay import ReplayBuffer
+from lifelong.percepts import Percept, Sensor, Signature, Transition
+
+LINE = Signature((Sensor("x"),), ("push",), ((-2.0, 2.0),))
+PLACES = np.column_stack([np.random.default_rng(0).uniform(-3, 3, (50, 2)), np.full(50, 5.0)])
+
+
+def trained(steps=200, settings={}, **kwargs):  # noqa: B006
+    pupil, env = dreaming(**settings), puck(**kwargs)
+    pupil.train(env, steps, "puck")
+    return pupil, env, pupil.contexts[1].learner.dreamer
+
+
+def remembered(obs, actions, next_obs, rewards, ended):
+    replay, mask = ReplayBuffer(LINE), np.ones(1, bool)
+    for step, (now, action, then, reward, end) in enumerate(zip(obs, actions, next_obs, rewards, ended, strict=True)):
+        replay.add(step, Transition(Percept(now, mask), action, reward, Percept(then, mask), end, True))
+    return Sampler(replay.transitions, np.random.default_rng(0))
+
+
+def actions_of(dreamer, obs):
+    scales = dreamer.model.scales
+    outputs = Focus.on(scales.readings(obs), dreamer.actor.matrices(average=True)).outputs
+    return scales.actions[0] + scales.actions[1] * outputs
+
+
+def is_finite(knowledge):
+    smooth = knowledge.smooth
+    return all(np.isfinite(array).all() for array in smooth._replace(widths=1 / smooth.widths).arrays().values())
+
+
+def test_the_model_learns_a_noisy_line_and_knows_where_it_has_not_been():
+    rng = np.random.default_rng(0)
+
+    def steps(count):
+        obs, actions = rng.uniform(-2, 2, (2, count, 1))
+        next_obs = 0.8 * obs + 0.5 * actions + 0.1 * rng.normal(size=obs.shape)
+        return obs, actions, next_obs, next_obs[:, 0] - actions[:, 0], (obs[:, 0] > 1.5)
+
+    model, sampler = WorldModel(LINE, rng, Brief.config.learner.dreamer.world), remembered(*steps(1500))
+    model.scales.update(sampler, 1500)
+    model.fit(sampler, 300)
+    obs, actions, next_obs, rewards, ended = steps(500)
+    expected = model.predict(obs, actions)
+    assert np.abs(expected.readings - 0.8 * obs - 0.5 * actions).mean() < 0.03
+    assert expected.noise.mean() == pytest.approx(0.1, rel=0.25)
+    assert np.abs(expected.reward - (0.8 * obs - 0.5 * actions)[:, 0])[~ended].mean() < 0.08
+    assert ((expected.ending > 0.5) == ended).mean() > 0.95
+    assert model.predict(obs + 20, actions).uncertainty.mean() > 5 * expected.uncertainty.mean()
+    true, other = (model.log_prob(obs, each, next_obs, rewards, ended) for each in (actions, -actions))
+    assert true.dynamics.mean() == pytest.approx(-np.log(0.1 * np.sqrt(2 * np.pi * np.e)), abs=0.15)
+    assert other.dynamics.mean() < -10 and other.reward.mean() < true.reward.mean() - 10
+
+
+@pytest.mark.parametrize(
+    ("reward", "ends", "flat"),
+    [
+        (lambda x, u: -0.1 * u * u, True, True),
+        (lambda x, u: -np.abs(u) - 1, False, True),
+        (lambda x, u: -np.abs(u) - 1, True, False),
+        (lambda x, u: 1e-8 * (x > 0.9), False, False),
+    ],
+)
+def test_rewards_are_flat_until_a_place_matters(reward, ends, flat):
+    obs, actions = np.random.default_rng(0).uniform(-1, 1, (2, 300, 1))
+    sampler, scales = remembered(obs, actions, obs, reward(obs, actions)[:, 0], ends & (obs[:, 0] > 0.9)), Scales(LINE)
+    scales.update(sampler, 300)
+    assert is_flat(sampler.transitions, scales) == flat
+
+
+def test_the_concepts_answer_as_the_actor_does_in_any_scale():
+    _, env, dreamer = trained(settings={"pruning": False}, reach=[1, 3])
+    knowledge = Knowledge(env.signature, dreamer.population.concepts(dreamer.model.scales, 0))
+    before = actions_of(dreamer, PLACES)
+    assert np.allclose([knowledge.answer(obs)[0] for obs in PLACES], before, atol=0.01)
+    scales, gain, shift = dreamer.model.scales, np.array([2, 0.3, 1]), np.array([-1, 0.5, 0])
+    scales.centre += shift * scales.spread
+    scales.spread *= gain
+    dreamer.actor.rescale(gain, shift)
+    assert np.allclose(actions_of(dreamer, PLACES), before, atol=0.01)
+
+
+def test_moved_bounds_change_no_answer_and_are_then_used():
+    pupil, _, dreamer = trained(reach=[0.25, 0.25])
+    actions, wide = PLACES[::-1, :2] / 12, puck(reach=[2, 1])
+    before, expected = actions_of(dreamer, PLACES), dreamer.model.predict(PLACES, actions)
+    narrow = pupil.score(wide, 20, "puck")
+    pupil.agent.begin_episode(wide.signature, "puck", pupil.agent.settings)
+    assert np.allclose(actions_of(dreamer, PLACES), before, atol=1e-3)
+    assert np.allclose(np.column_stack(dreamer.model.predict(PLACES, actions)), np.column_stack(expected), atol=1e-3)
+    assert pupil.train(wide, 300, "puck") == 1 and pupil.score(wide, 20, "puck") > narrow / 2
+    assert pupil.score(puck(reach=[0.1, 0]), 2, "puck") < narrow  # It asserts that actions are within its bounds.
+
+
+def run_trials(trials, returns, length=10, config=TrialConfig(window_steps=0)):  # noqa: B008
+    """An episode that earns each of these on the next turn that is no explorer's. Gives the records that were set."""
+    records = 0
+    for earned in returns:
+        for _ in range(config.explorations + 1):
+            reward = (-1e6 if trials.turn == "explorer" else earned) / length
+            steps = (Transition(None, 0, reward, None, False, step == length - 1) for step in range(length))
+            records += sum(trials.notice(step, 0, config) for step in steps)
+    return records
+
+
+def test_trials_fall_back_on_a_collapse_and_come_back():
+    trials = Trials()
+    assert run_trials(trials, [100, 101, 102]) == 1 and not run_trials(trials, [99, 101]) and not trials.behind
+    assert not run_trials(trials, [10, 11, 12]) and trials.behind
+    assert run_trials(trials, [120] * 6) and not trials.behind
+
+
+def test_trials_ignore_an_episode_that_the_end_of_a_stage_cut():
+    trials = Trials()
+    run_trials(trials, [-100, -101, -102])
+    assert not run_trials(trials, [-3] * 4, length=3) and np.mean(trials.record) == pytest.approx(-101)
+
+
+@pytest.mark.parametrize("kept", [True, False])
+def test_the_kept_policy_outlives_a_wrecked_actor(kept):
+    pupil, env, dreamer = trained(300, {"kept_policy": kept})
+    dreamer.actor.learn = lambda gradient, steps: None
+    for parameters in dreamer.actor.live, dreamer.actor.average:
+        parameters.shared[0, -1] += 100
+    pupil.train(env, 400, "puck")
+    assert (pupil.score(env, 10, "puck") > STILL / 3) == kept
+
+
+@pytest.mark.parametrize("poison", [np.nan, np.inf])
+@pytest.mark.parametrize("part", ["dynamics", "reward", "values"])
+@pytest.mark.filterwarnings("error")
+def test_a_poisoned_network_never_reaches_the_concepts(part, poison):
+    pupil, env, dreamer = trained(75)
+    network = dreamer.values.network if part == "values" else dreamer.model.networks[part]
+    network.live.matrix[0, 0, 0] = network.average.matrix[0, 0, 0] = poison
+    for _ in pupil.transitions(env, 225, "puck"):
+        assert is_finite(pupil.contexts[1].knowledge) and dreamer.model.scales.moving[0]
+    assert pupil.score(env, 10, "puck") > STILL / 3
+
+
+@pytest.mark.parametrize(
+    "kwargs",
+    [{}, {"wakes": 120}, {"zero": 1e9}, {"unit": 1e-9}, {"pay": 1e-8}, {"pay": 1e8}, {"reach": [1, 0]}, {"length": 1}],
+    ids=str,
+)
+@pytest.mark.filterwarnings("error")
+def test_it_beats_every_constant_action_in_any_units(kwargs):
+    pupil, env, _ = trained(250, **kwargs)
+    knowledge = pupil.contexts[1].knowledge
+    assert is_finite(knowledge) and ("wakes" in kwargs or np.isinf(knowledge.smooth.widths[2]).all())
+    share = 0.7 if "reach" in kwargs else 0.06 if "length" in kwargs else 0.25
+    assert pupil.score(env, 30, "puck") > share * STILL * kwargs.get("pay", 1)
+
+
+def test_a_categorical_sensor_guides_a_continuous_action():
+    pupil, dial = dreaming(), world("Dial-v0")
+    pupil.train(dial, 300, "dial")
+    before = pupil.score(dial, 20, "dial")
+    pupil.restart(through_a_store)
+    assert pupil.score(dial, 20, "dial") == before > -0.04
+
+
+def test_switches_reach_a_dreamer_that_is_under_way():
+    pupil, env, dreamer = trained(60)
+    settings = Brief.Settings(pruning=False, merging=False, novelty_search=False)
+    pupil.agent.begin_episode(env.signature, "puck", settings)
+    assert not (dreamer.population.config.pruning or dreamer.population.config.merging or dreamer.config.searching)
