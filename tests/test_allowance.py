@@ -80,6 +80,35 @@ def test_a_task_that_no_seed_determines_is_played_every_time(life):
     assert [len({row[task] for row in measured(life)[0]}) > 1 for task in "ab"] == [False, True]
 
 
+@pytest.mark.parametrize("tasks", [2, 7])
+def test_a_drift_shows_in_the_last_row_though_the_policy_is_the_same(life, monkeypatch, tasks):
+    def listen(tick):
+        if not isinstance(tick, str) and tick.finished and tick.stage == 1:
+            monkeypatch.setattr(Gate, "pay", 0.5)
+
+    Life(life.path, listen).train(course(*TASKS[:tasks]), agent="random")
+    first, *_, last = measured(life)[0]
+    assert [cell.mean_return for cell in last.values()] == [cell.mean_return / 2 for cell in first.values()]
+
+
+def test_no_cell_of_a_lone_instance_is_reused(life):
+    life.train(course(*({**task, "env": Gate(**task["kwargs"]), "kwargs": {}} for task in TASKS)), agent="random")
+    assert life.report()["metrics"]["evaluation_steps"] == 60 * len(cells(life))
+
+
+def test_a_stopped_run_gives_no_mean_over_the_cells_that_it_happens_to_have(life):
+    tasks = [gate(str(n), 200, length=60, draws="system", score_range=[0, 20]) for n in range(7)]
+    with pytest.raises(KeyboardInterrupt):
+        Life(life.path, stopping_after(4)).train(course(*tasks), agent="random")
+    stopped, names = life.report(), ("average_performance", "forgetting", "backward_transfer")
+    assert [stopped["metrics"][name] for name in names] == [None] * 3
+    assert "where the run stopped" in str(stopped) and "forgot none" not in str(stopped)
+    life.train(course(*tasks))
+    assert None not in [life.report()["metrics"][name] for name in names]
+    life.rollback(4)
+    assert [life.report()["metrics"][name] for name in names] == [None] * 3
+
+
 class Doubling:
     def __init__(self, upto=np.inf):
         self.upto = upto

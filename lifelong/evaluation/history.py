@@ -60,6 +60,14 @@ class History:
         """All stages, the unfinished one too."""
         return [*self.stages, self.unfinished] if self.unfinished else self.stages
 
+    @property
+    def ends_within_run(self) -> bool:
+        """Whether the last row is of a stage that was not to be its run's last, and so may have empty cells."""
+        if not self.stages or self.matrix.milestones[-1].removed is not None:
+            return False
+        run = next(run for run in self.runs if run.id == self.stages[-1].run)
+        return sum(stage.run == run.id for stage in self.stages) < len(run.details.get("stages", ()))
+
     def curve(self, stage: StageRecord, task: str) -> Curve:
         """The returns on any task through one stage, from what it began with to its own row."""
         row, column = self.stage_rows[stage.number], self.columns[task]

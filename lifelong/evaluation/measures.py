@@ -15,6 +15,7 @@ from lifelong.percepts import Floats
 _NO_SCALE = "no score range"
 _OUTDATED = "its environment has changed, so its score range may no longer hold"
 _ONLY_ENDS = "evaluated only at the ends of the first stage (--eval-every-steps)"
+_NOT_YET = "not evaluated where the run stopped (finish it, or use `evaluate`)"
 _NO_EARLIER = "needs a task that was trained before the last one"
 _NO_LATER = "needs a second task"
 _NO_STAGE = "nothing is trained yet"
@@ -64,7 +65,10 @@ def _transfer_difference(drawn: Floats) -> Floats:
 
 
 def _over_tasks(samples: Samples, if_none: str, statistic: Callable[[Floats], Floats] = _mean) -> Measure:
-    """A statistic of (draws, seeds, tasks, ...) over the tasks that have samples. It names those left out."""
+    """A statistic of (draws, seeds, tasks, ...) over the tasks that have samples. It names those left out.
+
+    Which cells a run leaves empty depends on the policy, so a mean over the others would be biased.
+    """
     by_task = {
         task: IntervalEstimate(None, reason=seeds)
         if isinstance(seeds, str)
@@ -73,7 +77,7 @@ def _over_tasks(samples: Samples, if_none: str, statistic: Callable[[Floats], Fl
     }
     usable = [seeds for seeds in samples.values() if not isinstance(seeds, str)]
     gaps = _gaps(by_task)
-    if not usable:
+    if not usable or any(value.reason == _NOT_YET for value in by_task.values()):
         return Measure(IntervalEstimate(None, reason=gaps or if_none), by_task)
     overall = estimate(np.stack(usable, axis=1), statistic)
     return Measure(overall._replace(reason=f"leaves out {gaps}" if gaps else None), by_task)
@@ -90,10 +94,12 @@ def _gaps(by_task: dict[str, IntervalEstimate]) -> str:
 def _from_matrix(results: Results, formula: Formula, scores: Floats) -> Samples:
     applies = np.isfinite(formula(np.zeros(scores.shape[1:]), results.trained))
     values = formula(scores, results.trained)
+    pending = np.isnan(results.returns[:, -1]).any(axis=0) & results.first.ends_within_run
     samples: Samples = {}
     for column in np.flatnonzero(applies):
         task, seeds = results.tasks[column], values[:, column]
-        reason = "not evaluated at every stage" if task in results.scales else _NO_SCALE
+        gap = _NOT_YET if pending[column] else "not evaluated at every stage"
+        reason = gap if task in results.scales else _NO_SCALE
         samples[task] = seeds if np.isfinite(seeds).all() else reason
     return samples
 

@@ -62,7 +62,8 @@ def _achievement(agent: Findings) -> str:
     tasks = counted(len(peaks), kind)
     if not learned:
         none = f"mastered none of its {tasks}" if len(peaks) > 1 else f"did not master its one {kind}"
-        return f"{none}, and ends at {score(agent.mean('average_performance'))} on average"
+        average = agent.mean("average_performance")
+        return none if average is None else f"{none}, and ends at {score(average)} on average"
     how_many = f"all {tasks}" if learned == len(peaks) > 2 else f"{learned} of {tasks}"
     falls = _falls(agent)
     if lost := falls.keys() - removed:

@@ -110,8 +110,6 @@ class Evaluator:
     ) -> Evaluation | None:
         task, before = self.tasks[name], self.meter.total
         recorded = effort is None and purpose == "evaluation" and _is_recorded(task)
-        if recorded and (cell := self.repeated(agent, name)):
-            return cell
         try:
             with self.meter.open(task, purpose) as env:
                 policy = agent.policy(env.signature, self.label(name), self.seed)
@@ -138,7 +136,10 @@ class Evaluator:
         return cell
 
     def repeated(self, agent: Agent, name: str) -> Evaluation | None:
-        """The task's latest cell, if the agent would play its episodes just so again. It takes no step."""
+        """The task's latest cell, if the agent would play its episodes just so again.
+
+        It takes no step, and so cannot see an environment drift: it is only for cells that no metric ends on.
+        """
         steps, cell = self._recorded.get(name, ([], None))
         if not steps or name not in self.records:
             return None
@@ -218,7 +219,8 @@ class Evaluator:
 
 
 def _is_recorded(task: Task) -> bool:
-    return task.seeded and is_by_default(task)
+    """A lone instance is the one that trains, and may carry what befell it from one cell to the next."""
+    return task.seeded and not task.alone and is_by_default(task)
 
 
 def _latest_cells(store: Store, checkpoint: int, tasks: Iterable[str]) -> Iterator[tuple[Evaluation, int]]:

@@ -52,8 +52,8 @@ class RowMeasurer:
         # A loss shows for the last time just before a task is trained again, and only a task that was met has any.
         others.sort(key=lambda n: ([n] != self._stages[index + 1 : index + 2], self._met.get(n, index + 1) > index))
         for name in others:
-            if evaluator.charged() - start + steps_for([name], evaluator.tasks) <= purse:
-                row |= evaluator.evaluate(agent, [name])
-            elif cell := evaluator.repeated(agent, name):
+            if cell := evaluator.repeated(agent, name):
                 row[name] = cell
+            elif evaluator.charged() - start + steps_for([name], evaluator.tasks) <= purse:
+                row |= evaluator.evaluate(agent, [name])
         return {name: row[name] for name in names if name in row}, evaluator.charged() - start
