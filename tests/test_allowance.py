@@ -126,11 +126,14 @@ def test_a_recording_tells_continuous_actions_apart_and_is_bounded(monkeypatch):
         recording.Recording(Doubling()),
         [Percept(np.array([0.0, x]), np.ones(2, bool)) for x in range(4)],
     )
-    steps = [Transition(percept, played.act(percept), 0.0, percept, False, False) for percept in percepts]
-    for step in steps[:3]:
-        played.observe(step)
+
+    def play(percept):
+        played.observe(Transition(percept, played.act(percept).clip(0, 1), 0.0, percept, False, False))
+
+    for percept in percepts[:3]:
+        play(percept)
     assert recording.repeats(Doubling(upto=4), played.steps) and not recording.repeats(Doubling(upto=3), played.steps)
-    played.observe(steps[3])
+    play(percepts[3])
     assert played.steps == []
 
 

@@ -81,3 +81,12 @@ def test_a_task_that_was_edited_since_its_first_stage_gets_no_reference(life, mo
     with Store(life.path) as store:
         assert set(store.references()) == {"first", "third"}
     assert "'second' gets no reference" in caplog.text
+
+
+def test_an_edit_that_no_row_has_seen_is_found_before_a_reference(life, monkeypatch, caplog):
+    before = Gate.taken
+    life.train(TASKS, agent="random")
+    monkeypatch.setattr(Gate, "pay", 0.5)
+    life.train(TASKS, references=True)
+    assert reference(life) == [] and "'second' gets no reference" in caplog.text
+    assert life.report()["metrics"]["total_steps"] == Gate.taken - before

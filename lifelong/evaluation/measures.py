@@ -94,11 +94,11 @@ def _gaps(by_task: dict[str, IntervalEstimate]) -> str:
 def _from_matrix(results: Results, formula: Formula, scores: Floats) -> Samples:
     applies = np.isfinite(formula(np.zeros(scores.shape[1:]), results.trained))
     values = formula(scores, results.trained)
-    pending = np.isnan(results.returns[:, -1]).any(axis=0) & results.first.ends_within_run
+    stopped = results.first.ends_within_run
     samples: Samples = {}
     for column in np.flatnonzero(applies):
         task, seeds = results.tasks[column], values[:, column]
-        gap = _NOT_YET if pending[column] else "not evaluated at every stage"
+        gap = _NOT_YET if stopped and np.isnan(results.returns[:, -1, column]).any() else "not evaluated at every stage"
         reason = gap if task in results.scales else _NO_SCALE
         samples[task] = seeds if np.isfinite(seeds).all() else reason
     return samples

@@ -9,7 +9,6 @@ from statistics import mean, pstdev
 from lifelong.agents.protocol import Agent
 from lifelong.core.errors import LifelongError
 from lifelong.core.trust import Untrusted
-from lifelong.percepts import Transition
 from lifelong.store import Store, Writer
 from lifelong.store.records import Evaluation, LifeRecord, Purpose, TaskRecord
 from lifelong.tasks.environment import Environment, TaskFailure, Unmade
@@ -18,7 +17,7 @@ from lifelong.training.admission import Admission
 from lifelong.training.allowance import effort_of, is_by_default
 from lifelong.training.loop import Effort, play_within, rollout
 from lifelong.training.meter import Meter
-from lifelong.training.recording import Recording, repeats
+from lifelong.training.recording import Recording, Steps, repeats
 from lifelong.training.survey import after_cut, horizon_notice
 from lifelong.training.task_records import Makers, check_same, trusted_task
 
@@ -44,7 +43,7 @@ class Evaluator:
         self._optional: set[str] = set()
         self._checked: set[str] = set()
         """The tasks whose latest cell is known to hold for their environment as it is."""
-        self._recorded: dict[str, tuple[list[Transition], Evaluation]] = {}
+        self._recorded: dict[str, tuple[Steps, Evaluation]] = {}
         """The steps of each task's latest cell, if the allowance pays for it and a seed determines them."""
         self._cut: dict[str, TaskRecord] = {}
         """Tasks whose evaluation has just been cut for the first time."""
@@ -180,6 +179,11 @@ class Evaluator:
             elif now.episodes != then.episodes and self.tasks[name].seeded:
                 row[name] = cell._replace(baseline=now.mean_return, changed="measurement")
         return row
+
+    def changed_unseen(self, name: str, store: Store, checkpoint: int, load: Callable[[int], Agent]) -> bool:
+        """Whether a task that this command has not measured is another than at the checkpoint."""
+        then = None if name in self._checked else repeatable_row(store, checkpoint).get(name)
+        return then is not None and self.has_changed(load(checkpoint), then)
 
     def has_changed(self, agent: Agent, then: Evaluation, now: Evaluation | None = None) -> bool:
         """Whether a task is another than when this agent scored `then`. `now` is its present score, if that is known.

@@ -1,5 +1,7 @@
 """Trains each task from scratch, on the budget, seeds and grid of its first stage in the life."""
 
+from functools import partial
+
 from lifelong.core.interrupts import DeferredInterrupt
 from lifelong.evaluation.milestones import read_matrix
 from lifelong.store import Writer
@@ -7,7 +9,7 @@ from lifelong.store.records import CurvePoint, StageRecord, UnfinishedReference
 from lifelong.tasks.environment import Environment
 from lifelong.training.evaluator import Evaluator
 from lifelong.training.lesson import ReferenceLesson, first_tick
-from lifelong.training.loading import new_agent
+from lifelong.training.loading import new_agent, restored
 from lifelong.training.plan import Plan, StagePlan
 from lifelong.training.saving import Saver
 
@@ -38,11 +40,20 @@ class ReferenceTrainer:
         if stages and stages[0].complete and (task := stages[0].task) in lacking:  # It was itself from scratch.
             writer.put_reference(task, [point for point in writer.curves()[1] if point.task == task])
             lacking.remove(task)
-        for task, changed, after_stage in read_matrix(writer, writer.branch(), writer.tasks()).changes:
-            if changed == "environment" and task in lacking & firsts.keys() and after_stage >= firsts[task][0].number:
+        changes = read_matrix(writer, writer.branch(), writer.tasks()).changes
+        edits = {task: after_stage for task, changed, after_stage in changes if changed == "environment"}
+        wanted, load = [], partial(restored, self._plan.kind, writer)
+        for task, (stage, plan, seed) in firsts.items():
+            if task not in lacking or not stage.complete:
+                continue
+            if edits.get(task, 0) >= stage.number or self._evaluator.changed_unseen(
+                task, writer, stage.checkpoint, load
+            ):
                 self._meter.listen(f"Task {task!r} gets no reference: it has changed since its first stage.")
-                lacking.remove(task)
-        return [first for name, first in firsts.items() if name in lacking and first[0].complete]
+            elif task in self._evaluator.records:
+                wanted.append((stage, plan, seed))
+        self._evaluator.save(writer)
+        return wanted
 
     def _teach(self, lesson: ReferenceLesson, stage: StageRecord, seed: int) -> None:
         writer, evaluator, task = self._writer, self._evaluator, stage.task
