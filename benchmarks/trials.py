@@ -123,6 +123,7 @@ class Arena:
 def time_concept(trial, seed):
     """Trains it, with its defaults, through the trial's budget. Returns the stopwatch and the agent."""
     ConceptAgent.warm_up(lambda: None)
+    ConceptAgent.warm_up_continuous(lambda: None)
     agent, env, arena = ConceptAgent(ConceptAgent.Settings(), seed), trial.open(), trial.open()
 
     def test(episodes, test_seed):

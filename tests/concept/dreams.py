@@ -9,6 +9,9 @@ from lifelong.agents.concept import ConceptAgent, changed
 SMALL = {
     "random_steps": 50,
     "youth": 300,
+    "search.survey": 0,
+    "trials.first": 0,
+    "world.prior": 30,
     "world.dynamics.width": 16,
     "world.dynamics.depth": 2,
     "world.dynamics.members": 2,

@@ -106,8 +106,8 @@ def test_moved_bounds_change_no_answer_and_are_then_used():
     assert pupil.score(puck(reach=[0.1, 0]), 2, "puck") < narrow  # It asserts that actions are within its bounds.
 
 
-def run_trials(trials, returns, length=10, config=TrialConfig(window_steps=0)):  # noqa: B008
-    """An episode that earns each of these on the next turn that is no explorer's. Gives the records that were set."""
+def run_trials(trials, returns, length=10, config=TrialConfig(window_steps=0, first=0)):  # noqa: B008
+    """An episode that earns each of these on the next turn that is no explorer's. Counts the passed trials."""
     records = 0
     for earned in returns:
         for _ in range(config.explorations + 1):
@@ -119,9 +119,32 @@ def run_trials(trials, returns, length=10, config=TrialConfig(window_steps=0)): 
 
 def test_trials_fall_back_on_a_collapse_and_come_back():
     trials = Trials()
-    assert run_trials(trials, [100, 101, 102]) == 1 and not run_trials(trials, [99, 101]) and not trials.behind
+    assert run_trials(trials, [100, 101, 102]) == 1 and run_trials(trials, [99, 101]) == 2 and not trials.behind
     assert not run_trials(trials, [10, 11, 12]) and trials.behind
     assert run_trials(trials, [120] * 6) and not trials.behind
+
+
+def test_one_collapse_fails_a_trial_though_the_mean_is_not_yet_behind():
+    trials = Trials()
+    run_trials(trials, [100, 101, 102, 200, 201, 202])
+    assert trials.rising and not run_trials(trials, [10]) and not trials.behind and not trials.rising
+
+
+def test_the_pace_falls_once_nothing_improves():
+    pupil, env, dreamer = trained(200)
+    assert dreamer.pace == 1
+    dreamer.progress.steps = dreamer.progress.consolidated = dreamer.trials.improved_at + 30_000
+    dreamer.trials.record, dreamer.trials.last_progress = [0.0] * 3, 0.0
+    known = pupil.contexts[1].knowledge
+    pupil.train(env, 500, "puck")
+    assert dreamer.pace == dreamer.config.slowest and pupil.contexts[1].knowledge is known
+
+
+def test_a_sensor_that_was_nearly_constant_leaves_no_steep_slopes_when_it_starts_to_vary():
+    pupil, _, dreamer = trained(100, unit=1e-4)
+    before = np.abs(dreamer.actor.matrices().answers).max()
+    pupil.train(puck(), 25, "puck")
+    assert dreamer.model.scales.spread[0] > 0.01 and np.abs(dreamer.actor.matrices().answers).max() < 3 * before
 
 
 def test_trials_ignore_an_episode_that_the_end_of_a_stage_cut():
@@ -168,7 +191,7 @@ def test_it_beats_every_constant_action_in_any_units(kwargs):
 
 def test_a_categorical_sensor_guides_a_continuous_action():
     pupil, dial = dreaming(), world("Dial-v0")
-    pupil.train(dial, 300, "dial")
+    pupil.train(dial, 500, "dial")
     before = pupil.score(dial, 20, "dial")
     pupil.restart(through_a_store)
     assert pupil.score(dial, 20, "dial") == before > -0.04
@@ -178,4 +201,4 @@ def test_switches_reach_a_dreamer_that_is_under_way():
     pupil, env, dreamer = trained(60)
     settings = Brief.Settings(pruning=False, merging=False, novelty_search=False)
     pupil.agent.begin_episode(env.signature, "puck", settings)
-    assert not (dreamer.population.config.pruning or dreamer.population.config.merging or dreamer.config.searching)
+    assert not (dreamer.population.config.pruning or dreamer.population.config.merging or dreamer.config.search.enabled)

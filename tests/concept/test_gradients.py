@@ -9,7 +9,7 @@ from dreams import dreaming, puck
 from lifelong.agents.concept.imagination.actor import Focus, Matrices
 from lifelong.agents.concept.imagination.rollout import Rollout
 from lifelong.agents.concept.imagination.steps import lambda_returns
-from lifelong.agents.concept.networks.dense import Network, NetworkConfig
+from lifelong.agents.concept.networks.dense import DenseNetwork, NetworkConfig
 from lifelong.agents.concept.networks.soap import Soap
 
 F = np.float32
@@ -33,7 +33,7 @@ def assert_close(found, expected, share=0.02):
 
 def test_a_network_passes_errors_back_to_its_inputs_and_weights():
     rng = np.random.default_rng(0)
-    network = Network(3, 2, 4, rng, NetworkConfig(5, depth=3, members=2))
+    network = DenseNetwork(3, 2, 4, rng, NetworkConfig(5, depth=3, members=2))
     batch, weights = network.batch, network.live
     weights.layers[-1][:] = rng.normal(size=weights.layers[-1].shape)
     batch.inputs[:], errors = rng.normal(size=batch.inputs.shape), rng.normal(size=batch.errors.shape)
@@ -63,8 +63,7 @@ def test_the_focus_passes_errors_back_to_answers_and_misfits():
     focus, by_misfit, by_answer = Focus.on(readings, matrices), np.zeros((6, 4), F), np.zeros((6, 2, 4), F)
     focus.backward(errors, by_misfit, by_answer)
     assert_close(focus.linear.T @ by_answer.reshape(6, -1), differences(loss, matrices.answers))
-    # It leaves out what the least misfit does, which would cancel out if the bell were a true Gaussian.
-    assert_close(focus.terms.T @ by_misfit, differences(loss, matrices.misfits), 0.1)
+    assert_close(focus.terms.T @ by_misfit, differences(loss, matrices.misfits))
 
 
 def test_lambda_returns_and_their_weights():
@@ -88,12 +87,12 @@ def test_a_rollout_follows_the_return_back_to_every_action(length):
     for env in puck(), puck(length=length), puck():
         pupil.train(env, 50, "puck")
     dreamer = pupil.contexts[1].learner.dreamer
-    config = replace(dreamer.config.rollout, horizon=4, starts=2, antithetic=False, margin=100.0)
+    config = replace(dreamer.config.rollout, horizon=4, starts=2, least_deviation=1.0, margin=100.0)
     rollout = Rollout(dreamer.model, dreamer.values, dreamer.config.actor.places, config)
     misfits, answers = dreamer.actor.matrices()
-    matrices, starts = Matrices(misfits, F(0.2) * answers), np.random.default_rng(0).uniform(-1, 1, (4, 3)).astype(F)
+    matrices, starts = Matrices(misfits, F(0.2) * answers), np.random.default_rng(0).uniform(-1, 1, (2, 3)).astype(F)
     starts[:, 2], shakes, found = 0, np.zeros((4, 4, 2), F), []
-    rollout._noise = lambda like, rng: shakes if like.shape == shakes.shape else np.full_like(like, 0.5)
+    rollout._noise = lambda like, rng: shakes if like.shape == shakes.shape else np.zeros_like(like)
     rollout._errors = lambda by_action: found.append(by_action.copy()) or by_action
 
     class Steady:
@@ -106,7 +105,7 @@ def test_a_rollout_follows_the_return_back_to_every_action(length):
 
     total()
     assert dreamer.model.has_endings == (length == 1)
-    assert_close(found[0], differences(total, shakes), 0.05)
+    assert_close(found[0], differences(total, shakes))
 
 
 def test_soap_beats_plain_adam_on_correlated_inputs():

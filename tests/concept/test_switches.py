@@ -64,7 +64,11 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("switch", [name for name in SWITCHES if name != "kept_policy"])  # That is a dreamer's.
+def test_every_switch_has_a_case_here_or_among_the_dreamers_tests():
+    assert set(SWITCHES) - set(CASES) == {"kept_policy", "imagination"}
+
+
+@pytest.mark.parametrize("switch", CASES)
 def test_a_mechanism_earns_its_place(switch):
     figure, bar, others = CASES[switch]
     seeds = range(7 if switch in ("merging", "extended_epsilon_greedy") else 3)

@@ -21,13 +21,14 @@ _WHEN_OFF: dict[str, dict[str, Any]] = {
     "abstraction": {"learner.abstraction.enabled": False},
     "exact_concepts": {"learner.exact_concepts": False},
     "smooth_concepts": {"learner.smooth_concepts": False},
+    "imagination": {"learner.succession.enabled": False},
     "pruning": {"learner.growth.pruning": False, "learner.dreamer.population.pruning": False},
     "merging": {"learner.growth.merging": False, "learner.dreamer.population.merging": False},
     "feature_relevance": {"learner.teacher.relevance.enabled": False},
     "action_effects": {"learner.teacher.critic.effects": False},
-    "extended_epsilon_greedy": {"learner.exploration.longest_repeat": 1, "learner.dreamer.longest_repeat": 1},
+    "extended_epsilon_greedy": {"learner.exploration.longest_repeat": 1, "learner.dreamer.explorer.longest_repeat": 1},
     "optimism": {"learner.optimism": False},
-    "novelty_search": {"learner.novelty_search": False, "learner.dreamer.searching": False},
+    "novelty_search": {"learner.novelty_search": False, "learner.dreamer.search.enabled": False},
     "kept_policy": {"learner.dreamer.trials.keep": False},
 }
 
@@ -46,6 +47,7 @@ class ConceptSettings(Settings):
     abstraction: bool = True
     exact_concepts: bool = True
     smooth_concepts: bool = True
+    imagination: bool = True
     pruning: bool = True
     merging: bool = True
     feature_relevance: bool = True

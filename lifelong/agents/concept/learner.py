@@ -14,7 +14,9 @@ from lifelong.agents.concept.concepts.knowledge import NO_CONCEPT, Knowledge, be
 from lifelong.agents.concept.concepts.smooth import Smooth
 from lifelong.agents.concept.exploration import ExplorationConfig, ExtendedEpsilonGreedy, SearchSchedule
 from lifelong.agents.concept.imagination import revision
-from lifelong.agents.concept.imagination.dreamer import Dreamer, DreamerConfig
+from lifelong.agents.concept.imagination.config import DreamerConfig
+from lifelong.agents.concept.imagination.dreamer import Dreamer
+from lifelong.agents.concept.imagination.succession import SuccessionConfig, has_failed, succeed, suits_dreamer
 from lifelong.agents.concept.model.repetition import RepetitionConfig, repetition
 from lifelong.agents.concept.model.yardstick import YardstickConfig
 from lifelong.agents.concept.replay import ReplayBuffer, ReplayConfig, Transitions
@@ -60,6 +62,7 @@ class LearnerConfig:
     imagination: ImaginationConfig = ImaginationConfig()
     dreamer: DreamerConfig = DreamerConfig()
     yardstick: YardstickConfig = YardstickConfig()
+    succession: SuccessionConfig = SuccessionConfig()
     growth: GrowthConfig = GrowthConfig()
     abstraction: AbstractionConfig = AbstractionConfig()
 
@@ -74,6 +77,8 @@ class ConceptLearner:
         self.planner: Planner | None = None
         self.dreamer = Dreamer(signature, ledger, rng, config.dreamer) if signature.continuous else None
         """If there is one, it teaches and explores in place of the critic."""
+        self.succession_due: int | None = config.succession.steps
+        """The count of steps from which a dreamer is next considered; None once one has failed."""
         self.due = self.critic_due = config.first_consolidation
         """The counts of steps at which the next consolidation, and the next with the critic, take place."""
 
@@ -144,12 +149,30 @@ class ConceptLearner:
             self.notice(step, transition)
             if self.dreamer.is_due:
                 self.consolidate()
+                if has_failed(self.dreamer, self.config.succession):
+                    self.dreamer = self.succession_due = None
             return
         if self.remember(step, transition) and self.steps > self.config.first_consolidation:
             self.hasten()
         if self.planner is not None:
             self.planner.learn(self.replay, self.knowledge.smooth_q, self.config.planning)
         if self.schedule.steps >= self.due:
+            self.consolidate()
+        if transition.terminated or transition.truncated:
+            self._consider_dreamer(self.config)
+
+    def _consider_dreamer(self, config: LearnerConfig) -> None:
+        known, transitions = self.knowledge, self.replay.transitions
+        if not config.succession.enabled or self.succession_due is None or self.steps < self.succession_due:
+            return
+        self.succession_due = self.steps + self.steps // 4
+        if self.schedule.settled(config.exploration) or len(known.exact.ids) or not len(known.smooth.ids):
+            return
+        if suits_dreamer(transitions, self.signature, config.succession):
+            self.dreamer = Dreamer(self.signature, self.ledger, self.rng, config.dreamer)
+            succeed(self.dreamer, known.smooth, transitions, config.succession)
+            self._remove(known.abstract.ids, "concepts are now trained in imagination")
+            self.knowledge = Knowledge(self.signature, known.smooth)
             self.consolidate()
 
     def hasten(self) -> None:

@@ -53,7 +53,7 @@ _CONTEXT = (
     _same("opened visited changed")
     | _same("parent next_eviction", "lineage.")
     | _same("tested streak passes record excused", "rest.")
-    | _same("due critic_due", "learner.")
+    | _same("due critic_due succession_due", "learner.")
     | _same("steps episodes episode_return flat only_reward has_terminated", "learner.schedule.")
     | _same("best_return worst_return good_episodes stale_episodes searching searched_steps", "learner.schedule.")
     | {"random_action": "learner.epsilon_greedy.action", "repeats_left": "learner.epsilon_greedy.repeats_left"}

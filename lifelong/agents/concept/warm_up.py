@@ -6,7 +6,7 @@ import numpy as np
 
 from lifelong.agents.concept.contexts.repertoire import ConceptConfig, Repertoire
 from lifelong.agents.concept.contexts.tracker import ContextTracker
-from lifelong.agents.concept.imagination.dreamer import DreamerConfig
+from lifelong.agents.concept.imagination.config import DreamerConfig
 from lifelong.agents.concept.imagination.forecasts import forecasts
 from lifelong.agents.concept.learner import ConceptLearner, LearnerConfig
 from lifelong.agents.concept.numerics import within

@@ -9,7 +9,7 @@ from lifelong.agents.concept.concepts.smooth import FAINT, REACH
 from lifelong.agents.concept.networks.soap import Soap
 from lifelong.agents.concept.numerics import Singles, nested
 from lifelong.core.compiled import kernel
-from lifelong.percepts import Bools
+from lifelong.percepts import Bools, Signature
 from lifelong.snapshot import Columns
 
 _F = np.float32
@@ -19,14 +19,17 @@ _ABSENT = 1e30
 
 @dataclass(frozen=True)
 class ActorConfig:
-    places: int = 32
+    places: int = 64
     """The most concepts."""
     rate: float = 0.016
-    half_life: int = 2_000
+    half_life: int = 3_000
     """The steps after which the rate has halved."""
-    gate_rate: float = 1.0
+    gate_rate: float = 0.4
+    """The gates' share of the rate."""
     momentum: float = 0.8
-    decay: float = 0.01
+    decay: float = 0.1
+    """It draws actions back from their bounds, where no gradient passes."""
+    logit_decay: float = 0.01
     sharpness: float = 3.0
     """A first concept's misfit at a typical distance from its centre."""
     own_gain: float = 6.0
@@ -43,7 +46,7 @@ class Matrices(NamedTuple):
     """(sensors + 1, actions × places), for the terms [x, 1]."""
 
 
-class Parameters(NamedTuple):
+class ActorWeights(NamedTuple):
     gates: Singles
     """(2, sensors, places) the centres, and the logarithms of 1 / width²."""
     own: Singles
@@ -93,7 +96,6 @@ def _unmix(
     errors: Singles, outputs: Singles, answers: Singles, weights: Singles, slopes: Singles,
     by_misfit: Singles, by_answer: Singles,
 ) -> None:  # fmt: skip
-    """The least misfit counts as a constant, as it would cancel out of a true Gaussian."""
     for i in range(len(errors)):
         row, weight, slope = by_misfit[i], weights[i], slopes[i]
         for k in range(len(row)):
@@ -103,6 +105,7 @@ def _unmix(
             for k in range(len(row)):
                 row[k] += error * (answer[k] - output) * slope[k]
                 out[k] = error * weight[k]
+        row[weight.argmax()] -= row.sum()  # Every misfit is counted from the least.
 
 
 class Focus:
@@ -132,14 +135,16 @@ class Focus:
         _unmix(errors, self.outputs, self.answers, self.weights, self._slopes, by_misfit, by_answer)
 
 
-class Actor:
+class ConceptActor:
     """The `live` concepts learn and explore. Their running `average` is what the context comes to know."""
 
-    def __init__(self, sensors: int, actions: int, config: ActorConfig) -> None:
+    def __init__(self, signature: Signature, config: ActorConfig) -> None:
+        sensors, actions = len(signature.sensors), len(signature.actions)
+        self._decay = config.decay if signature.continuous else config.logit_decay
         shapes = (2, sensors, config.places), (actions, sensors + 1, config.places), (1, sensors + 1, actions)
         self.config, self.ids = config, np.zeros(config.places, np.int64)
         """The id of the concept in each place, or 0."""
-        self.live, self.average = (Parameters(*(np.zeros(shape, _F) for shape in shapes)) for _ in range(2))
+        self.live, self.average = (ActorWeights(*(np.zeros(shape, _F) for shape in shapes)) for _ in range(2))
         self.live.gates[1] = self.average.gates[1] = np.log(config.sharpness / sensors)
         self._optimisers = [Soap(each, config.momentum, each is not self.live.gates) for each in self.live]
 
@@ -164,8 +169,9 @@ class Actor:
             return
         rate = config.rate / (1 + steps / config.half_life)
         parts = by_gate, by_answer.transpose(1, 0, 2), by_answer.sum(2)[None]
-        for optimiser, part, decay in zip(self._optimisers, parts, (0, config.decay, config.decay), strict=True):
-            optimiser.step(np.divide(part, size, order="C"), rate * (1 if decay else config.gate_rate), decay)
+        paces = (config.gate_rate * rate, 0.0), (rate, self._decay), (rate, self._decay)
+        for optimiser, part, pace in zip(self._optimisers, parts, paces, strict=True):
+            optimiser.step(np.divide(part, size, order="C"), *pace)
 
     def settle(self, share: float) -> None:
         """Move the average by this share of the way."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lifelong.agents.concept.concepts.smooth import Smooth
-from lifelong.agents.concept.imagination.actor import Actor, Focus
+from lifelong.agents.concept.imagination.actor import ConceptActor, Focus
 from lifelong.agents.concept.model.scales import Scales
 from lifelong.agents.concept.numerics import Singles
 from lifelong.percepts import Floats
@@ -14,7 +14,7 @@ from lifelong.snapshot import Columns
 
 @dataclass(frozen=True)
 class PopulationConfig:
-    first: int = 16
+    first: int = 48
     sample: int = 256
     idle: float = 0.05
     """A concept goes when it answers for less than this part of an even share."""
@@ -27,7 +27,7 @@ class PopulationConfig:
 class Population:
     """Its ids count its own births. Concepts get the life's ids when they are published."""
 
-    def __init__(self, actor: Actor, config: PopulationConfig) -> None:
+    def __init__(self, actor: ConceptActor, config: PopulationConfig) -> None:
         self.actor, self.config, (_, sensors, places) = actor, config, actor.live.gates.shape
         self.heeded = np.ones((sensors, places), np.bool_)
         self.importance, self.values = np.zeros((2, places))

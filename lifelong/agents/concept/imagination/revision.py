@@ -4,7 +4,6 @@ import numpy as np
 
 from lifelong.agents.concept.concepts.smooth import Smooth
 from lifelong.agents.concept.imagination.dreamer import Dreamer
-from lifelong.agents.concept.imagination.search import is_flat
 from lifelong.agents.concept.model.sampling import Sampler
 from lifelong.agents.concept.model.scales import Scales
 from lifelong.agents.concept.replay import ReplayBuffer
@@ -35,7 +34,7 @@ def move_bounds(dreamer: Dreamer, signature: Signature) -> None:
         shared /= gain
     model.scales.actions[:] = new_middle, new_half
     dreamer.signature, dreamer._acting = signature, {}
-    trials.recent, trials.record, trials.improved_at = [], [], dreamer.progress.steps
+    trials.void(dreamer.progress.steps)
 
 
 def retract(dreamer: Dreamer, count: int) -> None:
@@ -56,7 +55,7 @@ def reborn(old: Dreamer, replay: ReplayBuffer, known: Smooth, discount: float) -
     dreamer.model.scales.update(sampler, progress.steps)
     dreamer.model.fit(sampler, min(round(config.fits * (progress.steps + config.youth)), _MOST_FITS))
     progress.consolidated, progress.worth = progress.steps, old.progress.worth
-    progress.flat = is_flat(replay.transitions, dreamer.model.scales)
+    dreamer._review_search(sampler)
     _adopt(dreamer, known)
     for _ in range(_VALUE_ROLLOUTS):
         dreamer._improve(sampler, discount)

@@ -12,7 +12,7 @@ from lifelong.agents.concept.imagination import steps
 from lifelong.agents.concept.imagination.actor import Focus, Matrices
 from lifelong.agents.concept.imagination.values import StateValues
 from lifelong.agents.concept.model.world import WorldModel
-from lifelong.agents.concept.networks.dense import Pass
+from lifelong.agents.concept.networks.dense import DensePass
 from lifelong.agents.concept.networks.links import squash, squash_slope, widen
 from lifelong.agents.concept.numerics import Singles, transposed
 
@@ -22,17 +22,17 @@ _F = np.float32
 @dataclass(frozen=True)
 class RolloutConfig:
     horizon: int = 24
-    stride: int = 2
+    stride: int = 4
     """Values are looked up every so many steps."""
     starts: int = 32
     """For each member."""
     trace: float = 0.95
-    action_noise: float = 0.5
-    antithetic: bool = True
-    """The most that a trajectory's continuous actions shake. Most shake far less."""
+    action_noise: float = 0.8
+    """The most that a trajectory's continuous actions shake, in deviations of the concepts' own. Most shake less."""
+    least_deviation: float = 0.1
     margin: float = 0.3
     """How far imagined readings may lie beyond all real ones, in spreads."""
-    clip: float = 6.0
+    clip: float = 10.0
     """No step's gradient counts for more than so many times the mean."""
     entropy: float = 0.15
     """The weight of the entropy of choices, as a share of the mean advantage."""
@@ -57,17 +57,17 @@ class Rollout:
         self._slopes = np.zeros((horizon, 2, count, sensors), _F)
         self._focus = [Focus(terms, out, places) for terms, out in zip(self._terms, self._outputs, strict=False)]
         self._by_misfit, self._by_answer = np.zeros((count, places), _F), np.zeros((count, actions, places), _F)
-        first = Pass(model.dynamics.average, config.starts)
-        self._dynamics = [first] + [Pass(model.dynamics.average, config.starts, first) for _ in range(horizon - 1)]
-        self._reward, self._ending = (Pass(each.average, horizon * count) for each in (model.reward, model.ending))
-        self._value = Pass(values.network.live, horizon // config.stride * count)
+        first = DensePass(model.dynamics.average, config.starts)
+        self._dynamics = [first] + [DensePass(model.dynamics.average, config.starts, first) for _ in range(horizon - 1)]
+        self._reward, self._ending = (DensePass(each.average, horizon * count) for each in (model.reward, model.ending))
+        self._value = DensePass(values.network.live, horizon // config.stride * count)
         self.returns, self.alive = np.zeros((2, horizon, count), _F)
         """Each step's λ-return, and the probability that the episode lasts until it."""
         self.advantage = 0.0
         """The mean size of the last gradients for the actions."""
 
     def gradient(self, starts: Singles, matrices: Matrices, discount: float, rng: np.random.Generator) -> Matrices:
-        """Of the concepts' loss, over trajectories from these readings."""
+        """Of the concepts' loss, over two trajectories from each of these readings."""
         scales = self.model.scales
         change, drift = scales.step_units()
         self._imagine(starts, matrices, np.array([change, drift, *scales.limits(self.config.margin)]), rng)
@@ -80,22 +80,23 @@ class Rollout:
         return Matrices(by_misfit, by_answer)
 
     def _noise(self, like: Singles, rng: np.random.Generator) -> Singles:
-        pool = _normal_pool(max(2**17, 4 * like.size))
-        return pool[rng.integers(len(pool) - like.size) :][: like.size].reshape(like.shape)
+        """Opposite for the two trajectories from each start: antithetic variates."""
+        pool, noise = _normal_pool(max(2**17, 4 * like.size)), np.empty_like(like)
+        noise[:, ::2] = pool[rng.integers(len(pool) - like.size) :][: like.size // 2].reshape(noise[:, ::2].shape)
+        noise[:, 1::2] = -noise[:, ::2]
+        return noise
 
     def _imagine(self, starts: Singles, matrices: Matrices, units: Singles, rng: np.random.Generator) -> None:
         readings, count, scales = self.readings, self.count, self.model.scales
-        readings[0], self._terms[0, :, :-1] = starts, np.concatenate([starts * starts, starts], 1)
+        readings[0] = starts = starts.repeat(2, 0)
+        self._terms[0, :, :-1] = np.concatenate([starts * starts, starts], 1)
         if self.discrete:
             shakes = rng.gumbel(size=self._taken.shape).astype(_F)
         else:
-            shakes = self._noise(self._taken, rng) * (_F(self.config.action_noise) * rng.random((count, 1), _F) ** 2)
+            usual = np.maximum(np.clip(self._focus[0].forward(matrices), -1, 1).std(0), self.config.least_deviation)
+            sizes = _F(self.config.action_noise) * usual * rng.random((count // 2, 1), _F).repeat(2, 0) ** 2
+            shakes = self._noise(self._taken, rng) * sizes
         luck, switch = self._noise(readings, rng), scales.switch & scales.moving
-        if self.config.antithetic:
-            luck = luck.copy()
-            luck[:, 1::2], readings[0, 1::2], self._terms[0, 1::2] = -luck[:, ::2], starts[::2], self._terms[0, ::2]
-            if not self.discrete:
-                shakes[:, 1::2] = -shakes[:, ::2]
         for h, (focus, batch) in enumerate(zip(self._focus, self._dynamics, strict=True)):
             now, inputs = readings[h], batch.features.reshape(count, -1)
             steps.choose(now, focus.forward(matrices), shakes[h], self.discrete, self._taken[h], inputs)
@@ -118,7 +119,9 @@ class Rollout:
             inputs[..., :sensors], inputs[..., sensors:] = seen[:-1], self._taken
             ending, height = model.ending_chances(self._ending.forward().reshape(*shape, 2))
         self._value.inputs.reshape(-1, self.count, sensors)[:] = seen[stride::stride]
-        values, by_value = _bounded(self._value.forward().reshape(-1, self.count), 0, 1, *self.values.bounds(discount))
+        values, by_value = _bounded(
+            self._value.forward().reshape(-1, self.count), self.values.centre, 1, *self.values.bounds(discount)
+        )
         final, trace = worst + (best - worst) * height, self.config.trace**stride
         self.returns, going_on, weights, shares = steps.lambda_returns(rewards, ending, final, values, discount, trace)
         self.alive[0], self.alive[1:] = 1, np.cumprod(1 - ending[:-1], 0, float).round(9)
@@ -176,7 +179,7 @@ def _bounded(outputs: Singles, centre: float, gain: float, least: float, most: f
     return clipped, (clipped == free) * (gain * (1 + np.abs(outputs)))
 
 
-def _back(batch: Pass, *errors: Singles) -> Singles:
+def _back(batch: DensePass, *errors: Singles) -> Singles:
     """The gradient for a batch's inputs, shaped as the errors of each of its outputs are."""
     for column, error in enumerate(errors):
         batch.errors[0, :, column] = np.where(np.abs(error) < 1e-12, 0, error).ravel()

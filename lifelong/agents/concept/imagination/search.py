@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lifelong.agents.concept.model.sampling import Sampler
 from lifelong.agents.concept.model.scales import Scales
 from lifelong.agents.concept.model.world import WorldModel
-from lifelong.agents.concept.networks.dense import Pass
+from lifelong.agents.concept.networks.dense import DensePass
 from lifelong.agents.concept.networks.links import squash
 from lifelong.agents.concept.numerics import Singles, transposed
 from lifelong.agents.concept.replay import Transitions
@@ -24,6 +24,11 @@ _F = np.float32
 
 @dataclass(frozen=True)
 class SearchConfig:
+    enabled: bool = True
+    survey: int = 40
+    """A new world is searched for so many steps for each sensor and action..."""
+    longest_survey: int = 1_000
+    """...up to so many."""
     horizon: int = 96
     followed: int = 24
     """The steps of a plan that are taken."""
@@ -52,7 +57,10 @@ def plan(model: WorldModel, obs: Floats, sampler: Sampler, config: SearchConfig)
     scales, sensors, shape = model.scales, model.sensors, (model.dynamics.config.members, config.plans)
     drawn = _held_actions((config.horizon, shape[0] * shape[1]), model.actions, scales.choices, sampler.rng)
     actions = (scales.inputs(drawn) if scales.choices else drawn.astype(_F)).reshape(config.horizon, *shape, -1)
-    dynamics, ending = Pass(model.dynamics.average, config.plans), Pass(model.ending.average, shape[0] * shape[1])
+    dynamics, ending = (
+        DensePass(model.dynamics.average, config.plans),
+        DensePass(model.ending.average, shape[0] * shape[1]),
+    )
     readings, whitening = np.tile(scales.readings(obs), (*shape, 1)), _whitening(model, sampler, config.sample)
     (change, drift), (low, high) = scales.step_units(), scales.limits(1.3)
     gains, alive = np.zeros(shape), np.ones(shape)

@@ -60,7 +60,10 @@ def advance(
 
 @kernel
 def into_dynamics(adjoint: Singles, direct: Singles, slopes: Singles, deltas: Singles) -> None:
-    """Add what the following readings earn `direct`ly, and hand the sum to the means among the dynamics' outputs."""
+    """Add what the following readings earn `direct`ly, and hand the sum to the dynamics' means.
+
+    The deviations get none: their slopes are the least reliable part of the model.
+    """
     sensors = adjoint.shape[1]
     for i in range(len(adjoint)):
         row, more, driven, errors = adjoint[i], direct[i], slopes[1, i], deltas[i, deltas.shape[1] - 2 * sensors :]

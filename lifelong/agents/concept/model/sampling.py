@@ -1,9 +1,14 @@
-"""Draws the transitions that the model of the world learns from."""
+"""Draws the transitions that the model of the world learns from, and that imagination starts at."""
+
+from functools import cached_property
 
 import numpy as np
 
 from lifelong.agents.concept.replay import Transitions
 from lifelong.percepts import Ints
+
+_REACH = 200
+"""The most steps by which a start comes before a prize."""
 
 
 class Sampler:
@@ -20,4 +25,20 @@ class Sampler:
     def draw(self, *shape: int) -> Ints:
         rows = self.latest(1, *shape)
         rows[..., ::4] = self.latest(1 / 8, *rows[..., ::4].shape)
+        return rows
+
+    @cached_property
+    def _prizes(self) -> Ints:
+        """The places among the rows of the best rewards, if they stand out from all others."""
+        rewards = self.transitions.reward[self.rows]
+        usual = np.quantile(rewards, 0.9)
+        return np.flatnonzero(rewards > (usual + rewards.max()) / 2)
+
+    def starts(self, count: int, prized: float) -> Ints:
+        """A draw, of which this share comes shortly before one of the best rewards."""
+        rows = self.draw(count)
+        if prized and len(self._prizes):
+            chosen = self.rng.random(count) < prized
+            places = self.rng.choice(self._prizes, count) + 1 - (_REACH ** self.rng.random(count)).astype(int)
+            rows[chosen] = self.rows[np.maximum(places[chosen], 0)]
         return rows

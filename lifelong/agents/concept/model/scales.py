@@ -71,7 +71,9 @@ class Scales:
         target[:, self.switch] = [[0], [0.5], [0], [1]]
         target[1::2, ~self.moving], target[0, ~self.moving] = 1, self.range[0, ~self.moving]
         share = min(1, max(0.03, 3 * fresh / len(rows)))
-        self.running[:, :-1] += np.where(was_numeric, share, 1) * (target - self.running[:, :-1])
+        self.running[:, :-1] += np.where(was_numeric & (target[1] < 3 * self.spread), share, 1) * (
+            target - self.running[:, :-1]
+        )
         self._update_reward(rewards[later[~transitions.terminated[later]]], ongoing, share)
 
     def _update_reward(self, later: Floats, ongoing: Floats, share: float) -> None:

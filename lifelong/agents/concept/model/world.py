@@ -10,7 +10,7 @@ import numpy as np
 
 from lifelong.agents.concept.model.sampling import Sampler
 from lifelong.agents.concept.model.scales import Scales
-from lifelong.agents.concept.networks.dense import Network, NetworkConfig
+from lifelong.agents.concept.networks.dense import DenseNetwork, NetworkConfig
 from lifelong.agents.concept.networks.links import deviation, relative_error, sigmoid, squash, switch_logit, widen
 from lifelong.agents.concept.numerics import Singles, nested
 from lifelong.core.compiled import kernel
@@ -22,18 +22,19 @@ _F = np.float32
 
 @dataclass(frozen=True)
 class WorldConfig:
-    dynamics: NetworkConfig = NetworkConfig(48, depth=4, members=3)
-    reward: NetworkConfig = NetworkConfig(48)
+    dynamics: NetworkConfig = NetworkConfig(48, depth=4, members=2)
+    reward: NetworkConfig = NetworkConfig(32, depth=4)
     ending: NetworkConfig = NetworkConfig(32)
     few_inputs: int = 7
     """With no more sensors and action numbers than this..."""
     narrow: int = 32
     """...no network is wider than this."""
-    batch: int = 128
-    outcome_batch: int = 192
-    endings_in_batch: int = 24
-    ending_prior: float = 1.0
-    """How much of the excess of endings in a batch is taken off their odds again."""
+    prior: float = 300.0
+    """This over itself plus the transitions is added to the weight decay, so that few are not learned by heart."""
+    batch: int = 160
+    outcome_batch: int = 128
+    endings_in_batch: int = 16
+    """Their excess is taken off the odds again."""
 
 
 class Prediction(NamedTuple):
@@ -89,14 +90,14 @@ class WorldModel:
             replace(each, width=int(min(each.width, widest)))
             for each in (config.dynamics, config.reward, config.ending)
         )
-        self.dynamics = Network(sensors + actions, 2 * sensors, config.batch, rng, dynamics)
-        self.reward = Network(2 * sensors + actions, 1, config.outcome_batch, rng, reward)
-        self.ending = Network(sensors + actions, 2, config.outcome_batch, rng, ending)
+        self.dynamics = DenseNetwork(sensors + actions, 2 * sensors, config.batch, rng, dynamics)
+        self.reward = DenseNetwork(2 * sensors + actions, 1, config.outcome_batch, rng, reward)
+        self.ending = DenseNetwork(sensors + actions, 2, config.outcome_batch, rng, ending)
         self.calibration = np.array([np.inf, 1.0])
         """What is taken off the logit of an ending, and the mean square of the reward's relative error."""
 
     @property
-    def networks(self) -> dict[str, Network]:
+    def networks(self) -> dict[str, DenseNetwork]:
         return {"dynamics": self.dynamics, "reward": self.reward, "ending": self.ending}
 
     @property
@@ -114,6 +115,9 @@ class WorldModel:
         for network in self.networks.values():
             network.settle()
 
+    def _decay(self, sampler: Sampler) -> float:
+        return self.config.prior / (len(sampler.rows) + self.config.prior)
+
     def _fit_dynamics(self, sampler: Sampler) -> None:
         scales, seen, batch = self.scales, sampler.transitions, self.dynamics.batch
         rows = sampler.draw(*batch.inputs.shape[:2])
@@ -122,7 +126,7 @@ class WorldModel:
         batch.inputs[..., : self.sensors] = squash(readings)
         batch.inputs[..., self.sensors :] = scales.inputs(seen.taken[rows])
         _dynamics_errors(batch.forward(), changes, readings, scales.switch, batch.errors)
-        self.dynamics.learn()
+        self.dynamics.learn(self._decay(sampler))
 
     def _fit_outcomes(self, sampler: Sampler) -> None:
         scales, seen, batch, config = self.scales, sampler.transitions, self.reward.batch, self.config
@@ -131,14 +135,14 @@ class WorldModel:
         rewards = ((seen.reward[rows] - scales.reward_centre) / scales.reward_unit).astype(_F)
         errors = ~seen.terminated[rows] * relative_error(batch.forward()[0, :, 0], rewards)
         batch.errors[0, :, 0] = 2 * errors
-        self.reward.learn()
+        self.reward.learn(self._decay(sampler))
         self.calibration[1] += 0.05 * (errors @ errors / len(errors) - self.calibration[1])
         if not len(endings := sampler.endings):
             return
         batch, extra, (least, most) = self.ending.batch, config.endings_in_batch, scales.rewards[1]
         rows[-extra:] = endings[sampler.rng.integers(len(endings), size=extra)]
         usual = len(endings) / len(sampler.rows) * (len(rows) - extra)
-        self.calibration[0] = config.ending_prior * np.log1p(extra / usual)
+        self.calibration[0] = np.log1p(extra / usual)
         batch.inputs[0] = self.inputs(seen.obs[rows], seen.taken[rows])
         chance, height = self.ending_chances(batch.forward()[0], corrected=False)
         ended = seen.terminated[rows]

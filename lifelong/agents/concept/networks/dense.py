@@ -66,13 +66,13 @@ class Weights:
         return self.outgoing
 
 
-class Pass:
+class DensePass:
     """Room for one batch: write `inputs` and go `forward`, then write the outputs' `errors` and go `backward`.
 
     Passes that go backward in turn may share the room for it with a `twin`.
     """
 
-    def __init__(self, weights: Weights, rows: int, twin: "Pass | None" = None) -> None:
+    def __init__(self, weights: Weights, rows: int, twin: "DensePass | None" = None) -> None:
         self.weights, (members, features, units), first = weights, weights.matrix.shape, weights.rows[0]
         self.features = np.ones((members, rows, features), _F)
         self.inputs = self.features[..., : first - 1]
@@ -103,7 +103,7 @@ class Pass:
         return np.matmul(self.deltas, self.weights.outgoing[0], self._gradient)
 
 
-class Network:
+class DenseNetwork:
     """It learns with the `live` weights, through its `batch`, and predicts with their running `average`."""
 
     def __init__(self, inputs: int, outputs: int, rows: int, rng: np.random.Generator, config: NetworkConfig) -> None:
@@ -112,18 +112,18 @@ class Network:
         for layer in self.live.layers:
             layer[:] = rng.standard_normal(layer.shape) / np.sqrt(layer.shape[1])
         self.live.layers[-1] *= 0.03
-        self.batch, self._optimisers = Pass(self.live, rows), [Soap(layer, 0.9) for layer in self.live.layers]
+        self.batch, self._optimisers = DensePass(self.live, rows), [Soap(layer, 0.9) for layer in self.live.layers]
 
     def state(self) -> Columns:
         optimisers = {f"soap{k}": each.state() for k, each in enumerate(self._optimisers)}
         return {"live": self.live.matrix, "average": self.average.matrix} | nested(optimisers)
 
-    def learn(self) -> None:
+    def learn(self, decay: float = 0.0) -> None:
         """One step against the errors of the batch."""
         batch, config = self.batch, self.config
         batch.propagate()
         for read, columns, optimiser in zip(batch.read, self.live.columns, self._optimisers, strict=True):
-            optimiser.step(read.transpose(0, 2, 1) @ batch.deltas[..., columns], config.rate, config.decay)
+            optimiser.step(read.transpose(0, 2, 1) @ batch.deltas[..., columns], config.rate, config.decay + decay)
         self.live.outgoing = []
         if (steps := int(self._optimisers[0].clock[0])) % 2:
             share = min(1, max(2 / config.averaging, 8 / steps))
@@ -137,9 +137,9 @@ class Network:
     def is_finite(self) -> bool:
         return bool(np.isfinite(self.live.matrix.sum() + self.average.matrix.sum()))
 
-    def answer(self, inputs: Singles) -> Pass:
+    def answer(self, inputs: Singles) -> DensePass:
         """A forward pass of every member over these (rows, inputs)."""
-        batch = Pass(self.average, len(inputs))
+        batch = DensePass(self.average, len(inputs))
         batch.inputs[:] = inputs
         batch.forward()
         return batch

@@ -1,0 +1,60 @@
+"""With discrete actions, when a dreamer takes the critic's place."""
+
+import pytest
+from dreams import Brief
+from pupils import Pupil, through_a_store, world
+
+from lifelong.agents.concept import changed
+
+
+class Early(Brief):
+    config = changed(
+        Brief.config,
+        {"learner.succession.steps": 80, "learner.succession.probation": 400, "learner.exploration.close": 0.0},
+    )
+
+
+def learner_after(env, steps, **settings):
+    pupil = Pupil(0, Early, **settings)
+    pupil.train(env, steps, "task")
+    return pupil, pupil.contexts[1].learner
+
+
+@pytest.mark.parametrize(
+    ("env", "settings", "dreams"),
+    [("Room-v0", {}, True), ("Room-v0", {"imagination": False}, False), ("CartPole-v1", {}, False)],
+)
+def test_a_dreamer_comes_only_where_rewards_are_graded(env, settings, dreams):
+    assert (learner_after(world(env), 150, **settings)[1].dreamer is not None) == dreams
+
+
+def test_the_critics_concepts_answer_until_the_dreamers_have_passed_their_trials():
+    room = world("Room-v0")
+    pupil, learner = learner_after(room, 80)
+    critics = set(learner.knowledge.ids)
+    pupil.train(room, 120, "task")
+    assert set(learner.knowledge.ids) == critics
+    pupil.train(room, 280, "task")
+    assert critics.isdisjoint(learner.knowledge.ids) and pupil.score(room, 10, "task") > -15
+    assert learner.knowledge.smooth.q.min() > -60 and learner.knowledge.smooth.q.max() < 0
+
+
+def test_a_dreamer_that_stays_behind_gives_the_place_back_for_good():
+    room = world("Room-v0")
+    pupil, learner = learner_after(room, 80)
+    learner.dreamer.actor.learn = lambda gradient, steps: None
+    learner.dreamer.trials.notice = lambda *_: False
+    pupil.train(room, 800, "task")
+    assert learner.dreamer is None and learner.succession_due is None and pupil.score(room, 10, "task") > -15
+
+
+def test_it_goes_on_exactly_across_the_succession():
+    ends = []
+    for restarts in (False, True):
+        room, pupil = world("Room-v0"), Pupil(0, Early)
+        for steps in (40, 80, 240, 80):
+            pupil.train(room, steps, "task")
+            if restarts:
+                pupil.restart(through_a_store)
+        ends.append(pupil.agent.snapshot().graph)
+    assert ends[0] == ends[1]
