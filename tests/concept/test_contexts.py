@@ -32,7 +32,7 @@ from lifelong.store import Store
 )
 def test_a_changed_world_gets_a_context_and_a_known_one_gets_its_own_back(env, first, second, steps):
     def holds(seed):
-        pupil = Pupil(seed, imagination=False)
+        pupil = Pupil(seed)
         visited = [pupil.train(world(env, **kwargs), steps) for kwargs in (first, second, first, second)]
         return visited == [1, 2, 1, 2] and pupil.agent.size()["contexts"] == 2
 

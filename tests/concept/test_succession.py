@@ -8,10 +8,9 @@ from lifelong.agents.concept import changed
 
 
 class Early(Brief):
-    config = changed(
-        Brief.config,
-        {"learner.succession.steps": 80, "learner.succession.probation": 400, "learner.exploration.close": 0.0},
-    )
+    early = {"succession.steps": 80, "succession.long_probation": 400, "succession.fewest_sensors": 2}
+    config = changed(Brief.config, {f"learner.{path}": value for path, value in early.items()})
+    config = changed(config, {"learner.exploration.close": 0.0})
 
 
 def learner_after(env, steps, **settings):
@@ -26,6 +25,15 @@ def learner_after(env, steps, **settings):
 )
 def test_a_dreamer_comes_only_where_rewards_are_graded(env, settings, dreams):
     assert (learner_after(world(env), 150, **settings)[1].dreamer is not None) == dreams
+
+
+def test_the_critic_keeps_a_task_with_few_sensors():
+    class Usual(Early):
+        config = changed(Early.config, {"learner.succession.fewest_sensors": 3})
+
+    pupil = Pupil(0, Usual)
+    pupil.train(world("Room-v0"), 150, "task")
+    assert pupil.contexts[1].learner.dreamer is None
 
 
 def test_the_critics_concepts_answer_until_the_dreamers_have_passed_their_trials():
@@ -46,6 +54,16 @@ def test_a_dreamer_that_stays_behind_gives_the_place_back_for_good():
     learner.dreamer.trials.notice = lambda *_: False
     pupil.train(room, 800, "task")
     assert learner.dreamer is None and learner.succession_due is None and pupil.score(room, 10, "task") > -15
+
+
+def test_a_dreamer_that_never_nears_the_critics_best_episode_goes():
+    room = world("Room-v0")
+    pupil, learner = learner_after(room, 80)
+    assert -60 < learner.dreamer.trials.bar < 0
+    learner.dreamer.trials.bar = 1.0
+    learner.config = changed(learner.config, {"succession.probation": 300, "succession.long_probation": 10_000})
+    pupil.train(room, 400, "task")
+    assert learner.dreamer is None and pupil.score(room, 10, "task") > -15
 
 
 def test_it_goes_on_exactly_across_the_succession():

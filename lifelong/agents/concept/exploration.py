@@ -89,11 +89,15 @@ class SearchSchedule:
         elif not self.searching:
             self.stale_episodes += 1
         if not self.searching:
-            close = self.episode_return > self.best_return - config.close * (self.best_return - self.worst_return)
-            self.good_episodes = self.good_episodes + 1 if close else 0
+            self.good_episodes = self.good_episodes + 1 if self.episode_return > self.good_return(config) else 0
         share = config.search_share if self.has_terminated else config.endless_search_share
         self.searching = self.flat or (self.may_search(config) and self.searched_steps < share * self.steps)
         self.episode_return, self.episodes = 0.0, self.episodes + 1
+
+    def good_return(self, config: ExplorationConfig) -> float:
+        """Above it, an episode is close to the best."""
+        assert self.best_return is not None
+        return self.best_return - config.close * (self.best_return - self.worst_return)
 
     def settled(self, config: ExplorationConfig) -> bool:
         """Whether the last episodes were all about as good as any so far."""

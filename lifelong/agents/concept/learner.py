@@ -151,6 +151,7 @@ class ConceptLearner:
                 self.consolidate()
                 if has_failed(self.dreamer, self.config.succession):
                     self.dreamer = self.succession_due = None
+                    self.hasten()
             return
         if self.remember(step, transition) and self.steps > self.config.first_consolidation:
             self.hasten()
@@ -170,7 +171,13 @@ class ConceptLearner:
             return
         if suits_dreamer(transitions, self.signature, config.succession):
             self.dreamer = Dreamer(self.signature, self.ledger, self.rng, config.dreamer)
-            succeed(self.dreamer, known.smooth, transitions, config.succession)
+            succeed(
+                self.dreamer,
+                known.smooth,
+                transitions,
+                self.schedule.good_return(config.exploration),
+                config.succession,
+            )
             self._remove(known.abstract.ids, "concepts are now trained in imagination")
             self.knowledge = Knowledge(self.signature, known.smooth)
             self.consolidate()

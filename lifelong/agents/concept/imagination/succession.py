@@ -20,34 +20,41 @@ class SuccessionConfig:
     """The critic has so many to let the returns settle."""
     graded: float = 0.5
     """The share of rewards that must be unlike any other."""
+    fewest_sensors: int = 5
+    """In fewer dimensions the critic's landmarks cover the space."""
     most_sensors: int = 128
     most_choices: int = 32
     episodes: int = 4
     """The critic's record is the returns of its last so many."""
-    probation: int = 10_000
-    """A dreamer goes if the critic's concepts are still ahead of its own after so many steps."""
+    probation: int = 4_000
+    """A dreamer goes if none of its episodes has come close to the critic's best after so many steps..."""
+    long_probation: int = 10_000
+    """...or if the critic's concepts are still ahead of its own after so many."""
 
 
 def suits_dreamer(transitions: Transitions, signature: Signature, config: SuccessionConfig) -> bool:
     """It cannot imagine which actions will be allowed, and would take categories for numbers."""
-    small = len(signature.sensors) <= config.most_sensors and len(signature.actions) <= config.most_choices
+    sensors = len(signature.sensors)
+    fits = config.fewest_sensors <= sensors <= config.most_sensors and len(signature.actions) <= config.most_choices
     rows = transitions.acted
-    if not small or any(sensor.categories for sensor in signature.sensors) or not transitions.mask[rows].all():
+    if not fits or any(sensor.categories for sensor in signature.sensors) or not transitions.mask[rows].all():
         return False
     rewards = transitions.reward[rows[~transitions.terminated[rows]]]
     return len(np.unique(rewards)) > config.graded * len(rows)
 
 
-def succeed(dreamer: Dreamer, known: Smooth, transitions: Transitions, config: SuccessionConfig) -> None:
+def succeed(dreamer: Dreamer, known: Smooth, transitions: Transitions, bar: float, config: SuccessionConfig) -> None:
     """Make the `known` concepts a new dreamer's incumbent, under ids below 0. The buffer ends with an episode."""
     progress, trials, ends = dreamer.progress, dreamer.trials, np.flatnonzero(transitions.action == END)
     returns = np.diff(np.cumsum(transitions.reward)[ends], prepend=0)[-config.episodes :].tolist()
     dreamer.incumbent, progress.names = known._replace(ids=-known.ids), [[-each, each] for each in known.ids.tolist()]
     progress.steps = dreamer.config.random_steps
-    trials.record, trials.rising, trials.behind = returns, False, True
+    trials.record, trials.rising, trials.behind, trials.bar = returns, False, True, bar
     trials.first_record = trials.last_progress = min(returns)
 
 
 def has_failed(dreamer: Dreamer, config: SuccessionConfig) -> bool:
-    critic_leads = dreamer.incumbent is not None and dreamer.incumbent.ids[0] < 0
-    return bool(critic_leads and dreamer.progress.steps > config.probation)
+    """Gradients stay in a local optimum that the critic's searches get out of."""
+    steps, critic_leads = dreamer.progress.steps, dreamer.incumbent is not None and dreamer.incumbent.ids[0] < 0
+    missed = dreamer.trials.bar is not None and steps > config.probation
+    return bool(missed or (critic_leads and steps > config.long_probation))

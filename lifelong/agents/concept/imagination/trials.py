@@ -46,6 +46,8 @@ class Trials:
     longest: int = 0
     limit: int = 0
     """The length of the longest episode that was cut. A shorter one was cut by the end of a stage."""
+    bar: float | None = None
+    """A return that a predecessor came close to, until an episode here has reached it."""
     outlasted: bool = False
     """Whether the last episode was cut, and did not end."""
     recent: list[list[float]] = field(default_factory=list)
@@ -70,6 +72,8 @@ class Trials:
             if self.limit:
                 self.void(steps)
             self.limit = self.length
+        if self.bar is not None and self.earned >= self.bar and self.turn != "incumbent":
+            self.bar = None
         self.outlasted = not transition.terminated
         best = (transition.terminated or self.length == self.limit) and self._judge(steps, config)
         self.begin(config)
