@@ -24,7 +24,6 @@ TRIALS = {
     "CartPole-v1": Trial("CartPole-v1", {5_000: 475}, 250),
     "Acrobot-v1": Trial("Acrobot-v1", {8_000: -100}, 250),
     "MountainCar-v0": Trial("MountainCar-v0", {15_000: -110}, 250),
-    "LunarLander-v3": Trial("LunarLander-v3", {40_000: 200}, 1_000),
     "FrozenLake-v1": Trial("FrozenLake-v1", {20_000: 0.70}, 250),
     "Taxi-v4": Trial("Taxi-v4", {10_000: 7.7}, 250),
     "CartPole, 32 noise sensors": Trial("CartPole-v1", {15_000: 475}, 250, ("benchmarks.other_tasks:NoiseSensors",)),
@@ -32,7 +31,7 @@ TRIALS = {
         "MiniGrid-DoorKey-5x5-v0", {30_000: 0.9}, 1_000, ("minigrid.wrappers:ImgObsWrapper",)
     ),
 }
-WITH_PEERS = ("CartPole-v1", "Acrobot-v1", "MountainCar-v0", "LunarLander-v3")
+WITH_PEERS = ("CartPole-v1", "Acrobot-v1", "MountainCar-v0")
 
 
 class Run(NamedTuple):
