@@ -14,8 +14,10 @@ import pytest
 from lives import learned, returns
 
 from lifelong import Life
+from lifelong.agents.concept.contexts import reviews
+from lifelong.agents.concept.model.dynamics import DynamicsModel
 from lifelong.core.errors import LifelongError
-from lifelong.store import Rule, RuleSet, Store, Writer
+from lifelong.store import Rule, RuleSet, Store, Writer, blobs, versions
 from lifelong.store.erasure import Eraser
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -183,6 +185,23 @@ def test_checkpoints_before_the_task_are_not_even_read(trained, monkeypatch):
     monkeypatch.setattr(Eraser, "_rewrite", lambda *given: seen.append(given[2].id) or rewrite(*given))
     trained.forget("secret", erase=True)
     assert seen == [2]
+
+
+def test_erasing_reads_each_blob_and_concept_once_and_builds_no_model_for_a_checkpoint(life, monkeypatch):
+    def work(rounds):
+        grown = Life(life.path.with_name(f"{rounds}.db"))
+        grown.train({"name": "turns", "task": [stage("secret", 40), stage("after", 40)] * rounds})
+        stored = grown.sql("SELECT (SELECT count(*) FROM blobs), (SELECT count(*) FROM versions)")["rows"][0]
+        fetched, concepts, models = [], [], []
+        with monkeypatch.context() as patch:
+            patch.setattr(blobs, "_fetch", lambda *given, f=blobs._fetch: fetched.extend(given[1]) or f(*given))
+            patch.setattr(versions, "read", lambda *given, f=versions.read: concepts.extend(given[1]) or f(*given))
+            patch.setattr(reviews, "DynamicsModel", lambda *given: models.append(1) or DynamicsModel(*given))
+            grown.forget("secret", erase=True)
+        return np.array([len(fetched), len(concepts), len(models)]), np.array([*stored, 0])
+
+    (small, held), (large, more) = work(4), work(20)
+    assert (large - small <= 1.2 * (more - held)).all()
 
 
 def test_a_diff_says_that_its_returns_are_from_before_an_erasure(trained, cli):

@@ -1,6 +1,5 @@
 """Raw bytes. Each distinct content is kept once, under its SHA-256, and a long text in pieces that its edits share."""
 
-from collections.abc import Iterable
 from hashlib import sha256
 from itertools import pairwise
 
@@ -12,6 +11,9 @@ from lifelong.store.statements import Damage, execute, from_json, to_json
 _WINDOW = 64
 _PIECE_BYTES = 512
 _ROOT_PIECES = 32
+
+Blob = tuple[bytes, bytes]
+"""Its bytes and their digest, checked against each other."""
 
 
 class BlobWriter:
@@ -46,23 +48,34 @@ class BlobWriter:
         execute(self._connection, statement, after=after, used=[blob for blob in self.used.values() if blob > after])
 
 
-def get(connection: Connection, wanted: Iterable[int], what: str) -> list[tuple[bytes, bytes]]:
-    """The bytes and the digest of each, checked against each other."""
-    statement = """SELECT data, digest FROM json_each(:wanted) w LEFT JOIN blobs b ON b.id = w.value ORDER BY w.key"""
-    found = [(data, digest) for data, digest in execute(connection, statement, wanted=list(wanted))]
-    if not all(isinstance(data, bytes) and sha256(data).digest() == digest for data, digest in found):
+class BlobReader:
+    """Fetches the blobs of one state. `known` holds those that another reader `used`, and spares fetching them."""
+
+    def __init__(self, connection: Connection, known: dict[int, Blob]) -> None:
+        self._connection, self._known = connection, known
+        self.used: dict[int, Blob] = {}
+
+    def get(self, wanted: list[int], what: str) -> list[Blob]:
+        new = _fetch(self._connection, [blob for blob in wanted if blob not in self._known], what)
+        self.used |= {blob: self._known.get(blob) or new[blob] for blob in wanted}
+        return [self.used[blob] for blob in wanted]
+
+    def get_text(self, root: str, what: str) -> str:
+        def joined(pieces: list[int]) -> str:
+            return b"".join(data for data, _ in self.get(pieces, what)).decode()
+
+        depth, pieces = from_json(root)
+        for _ in range(depth):
+            pieces = from_json(joined(pieces))
+        return joined(pieces)
+
+
+def _fetch(connection: Connection, wanted: list[int], what: str) -> dict[int, Blob]:
+    statement = "SELECT w.value, data, digest FROM json_each(:wanted) w LEFT JOIN blobs b ON b.id = w.value"
+    found = {blob: (data, digest) for blob, data, digest in execute(connection, statement, wanted=wanted)}
+    if not all(isinstance(data, bytes) and sha256(data).digest() == digest for data, digest in found.values()):
         raise Damage(f"{what} fails its checksum")
     return found
-
-
-def get_text(connection: Connection, root: str, what: str) -> str:
-    def joined(pieces: list[int]) -> str:
-        return b"".join(data for data, _ in get(connection, pieces, what)).decode()
-
-    depth, pieces = from_json(root)
-    for _ in range(depth):
-        pieces = from_json(joined(pieces))
-    return joined(pieces)
 
 
 def _pieces(data: bytes) -> list[bytes]:

@@ -42,6 +42,7 @@ class Eraser:
 
     def __init__(self, old: Connection, new: Connection, task: str, unlearn: Unlearn) -> None:
         self._old, self._new, self._task, self._unlearn = old, new, task, unlearn
+        self._reader = snapshots.SnapshotReader(old)
         statement = "SELECT min(id) FROM checkpoints WHERE task = :task"
         self._first: int = execute(old, statement, task=task).scalar_one()
         self._unwanted: set[int] = set()
@@ -90,7 +91,7 @@ class Eraser:
             steps += (range(lineage.life_step, point.life_step),)
         first_event = execute(new, "SELECT coalesce(max(id), 0) FROM events").scalar_one()
         head.record(new, point.id, [event for event in events if event[:3] not in lineage.early])
-        revision = Revision(snapshots.read(self._old, point.id), [], point.size, point.trainer)
+        revision = Revision(self._reader.read(point.id), [], point.size, point.trainer)
         concepts = revision.snapshot.graph.concepts
         before = {concept.id for concept in concepts}
         if steps:

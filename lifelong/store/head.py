@@ -60,5 +60,5 @@ def roll_back(connection: Connection, checkpoint: int) -> Head:
     """Make any checkpoint the current one."""
     timeline.roll_back(connection, timeline.checkpoint(connection, checkpoint))
     head = Head(connection)
-    head.show(connection, snapshots.read_without_concepts(connection, checkpoint, head.held))
+    head.show(connection, snapshots.SnapshotReader(connection).without_concepts(checkpoint, head.held))
     return head

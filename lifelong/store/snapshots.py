@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from lifelong.graph import Context, Graph
+from lifelong.graph import Concept, Context, Graph
 from lifelong.snapshot import Snapshot
 from lifelong.store import blobs, chunks, schema, versions
 from lifelong.store.statements import Damage, checksum, execute, from_json, insert, to_json
@@ -38,27 +38,42 @@ def write(
 
 
 def read(connection: Connection, checkpoint: int) -> Snapshot:
-    held = versions.members(connection, checkpoint)
-    snapshot = read_without_concepts(connection, checkpoint, held)
-    concepts = versions.read(connection, [member.version for member in held.values()])
-    return replace(snapshot, graph=snapshot.graph._replace(concepts=tuple(concepts)))
+    return SnapshotReader(connection).read(checkpoint)
 
 
-def read_without_concepts(connection: Connection, checkpoint: int, held: dict[int, Held]) -> Snapshot:
-    what = f"checkpoint {checkpoint}"
-    state, contexts, listed, total = _outline(connection, checkpoint)
-    stored = blobs.get(connection, [blob for *_, blob in listed], f"an array or the experience of {what}")
-    manifest = [(*entry[:3], digest.hex()) for entry, (_, digest) in zip(listed, stored, strict=True)]
-    if _checksum(connection, checkpoint, state, manifest, held, contexts) != total:
-        raise Damage(f"{what} fails its checksum")
-    found = [chunks.Chunk._make((*entry[:3], data)) for entry, (data, _) in zip(listed, stored, strict=True)]
-    described, graph = from_json(state), Graph((), tuple(map(Context._make, contexts)))
-    return Snapshot(described["version"], described["values"], *chunks.assemble(found, described), graph)
+class SnapshotReader:
+    """Of each checkpoint, it fetches and checks only what the last one lacked. The file must not change meanwhile."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._blobs: dict[int, blobs.Blob] = {}
+        self._concepts: dict[int, Concept] = {}
+        """By version."""
+
+    def read(self, checkpoint: int) -> Snapshot:
+        held = versions.members(self._connection, checkpoint)
+        snapshot, wanted = self.without_concepts(checkpoint, held), [member.version for member in held.values()]
+        if new := [version for version in wanted if version not in self._concepts]:
+            self._concepts.update(zip(new, versions.read(self._connection, new), strict=True))
+        self._concepts = {version: self._concepts[version] for version in wanted}
+        return replace(snapshot, graph=snapshot.graph._replace(concepts=tuple(self._concepts.values())))
+
+    def without_concepts(self, checkpoint: int, held: dict[int, Held]) -> Snapshot:
+        what, reader = f"checkpoint {checkpoint}", blobs.BlobReader(self._connection, self._blobs)
+        state, contexts, listed, total = _outline(self._connection, checkpoint, reader)
+        stored = reader.get([blob for *_, blob in listed], f"an array or the experience of {what}")
+        self._blobs = reader.used
+        manifest = [(*entry[:3], digest.hex()) for entry, (_, digest) in zip(listed, stored, strict=True)]
+        if _checksum(self._connection, checkpoint, state, manifest, held, contexts) != total:
+            raise Damage(f"{what} fails its checksum")
+        found = [chunks.Chunk._make((*entry[:3], data)) for entry, (data, _) in zip(listed, stored, strict=True)]
+        described, graph = from_json(state), Graph((), tuple(map(Context._make, contexts)))
+        return Snapshot(described["version"], described["values"], *chunks.assemble(found, described), graph)
 
 
 def is_shown(connection: Connection, checkpoint: int) -> bool:
     """Whether the views show this checkpoint's contexts, and as many rows of experience as it has."""
-    _, contexts, listed, _ = _outline(connection, checkpoint)
+    _, contexts, listed, _ = _outline(connection, checkpoint, blobs.BlobReader(connection, {}))
     shown = execute(connection, "SELECT context, label FROM current_contexts ORDER BY position").all()
     rows = execute(connection, "SELECT total(row_count) FROM current_experience").scalar_one()
     return list(map(list, shown)) == contexts and rows == sum(
@@ -66,13 +81,13 @@ def is_shown(connection: Connection, checkpoint: int) -> bool:
     )
 
 
-def _outline(connection: Connection, checkpoint: int) -> tuple[str, Any, Any, int]:
+def _outline(connection: Connection, checkpoint: int, reader: blobs.BlobReader) -> tuple[str, Any, Any, int]:
     """The agent's values as text, its contexts, the list of its chunks, and the checksum."""
     what = f"checkpoint {checkpoint}"
     row = execute(connection, "SELECT root, checksum FROM states WHERE checkpoint = :id", id=checkpoint).first()
     root, total = row or ("", 0)
     try:
-        state, contexts, listed = blobs.get_text(connection, root, what).split("\n")
+        state, contexts, listed = reader.get_text(root, what).split("\n")
     except (TypeError, ValueError) as error:
         raise Damage(f"{what} fails its checksum") from error
     return state, from_json(contexts), from_json(listed), total

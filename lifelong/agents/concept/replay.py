@@ -72,6 +72,8 @@ class ReplayBuffer:
         """Rises whenever rows are taken out."""
         self.thinned = spans.NO_STEPS
         """The life steps that it had been given by the time that it was last thinned."""
+        self._remembered = (0, 0), spans.NO_STEPS
+        """An edition and a size, and the life steps of those rows."""
         obs, control = np.zeros((0, sensors)), np.zeros((0, len(signature.bounds)))
         self.replace(Transitions(whole, obs, flags, whole, np.zeros(0), np.zeros(0, np.bool_), control))
 
@@ -83,8 +85,10 @@ class ReplayBuffer:
     @property
     def lived(self) -> Ints:
         """The life steps that it has been given, still remembered or not."""
-        transitions = self.transitions
-        return spans.union(self.thinned, spans.from_steps(transitions.step[transitions.acted]))
+        if self._remembered[0] != (key := (self.edition, self.size)):
+            transitions = self.transitions
+            self._remembered = key, spans.from_steps(transitions.step[transitions.acted])
+        return spans.union(self.thinned, self._remembered[1])
 
     def replace(self, transitions: Transitions) -> None:
         """Hold a copy of these instead. The next transition starts a new stretch."""

@@ -11,7 +11,7 @@ NO_STEPS: Ints = np.zeros(0, np.int64)
 
 def from_ranges(ranges: Sequence[range]) -> Ints:
     starts, stops = (np.sort([getattr(each, end) for each in ranges if each]) for end in ("start", "stop"))
-    points = np.union1d(starts, stops).astype(np.int64)
+    points = _merged(starts, stops).astype(np.int64)
     return _bounds(points, starts.searchsorted(points, "right") > stops.searchsorted(points, "right"))
 
 
@@ -30,12 +30,12 @@ def during(steps: Ints, spans: Ints) -> Bools:
 
 
 def union(one: Ints, other: Ints) -> Ints:
-    points = np.union1d(one, other)
+    points = _merged(one, other)
     return _bounds(points, during(points, one) | during(points, other))
 
 
 def difference(one: Ints, other: Ints) -> Ints:
-    points = np.union1d(one, other)
+    points = _merged(one, other)
     return _bounds(points, during(points, one) & ~during(points, other))
 
 
@@ -45,6 +45,10 @@ def count(spans: Ints) -> int:
 
 def overlap(one: Ints, other: Ints) -> int:
     return count(one) - count(difference(one, other))
+
+
+def _merged(one: Ints, other: Ints) -> Ints:
+    return np.sort(np.concatenate([one, other]), kind="stable")
 
 
 def _bounds(points: Ints, inside: Bools) -> Ints:

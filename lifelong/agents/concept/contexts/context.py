@@ -188,5 +188,5 @@ class LearningContext:
         lived = spans.overlap(self.lived, steps)
         self.learner.forget(steps, lived)
         # A belief must go on finding the tasks that are left, however little they have seen.
-        if lived or self.dynamics() is None:
+        if lived or self.signature.continuous or not self.reviews.has_model(self.own):
             self.reviews.settled_rows = len(self.own.step)

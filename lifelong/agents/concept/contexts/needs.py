@@ -54,4 +54,5 @@ def _may_be_read(theirs: Floats, ours: Floats, episodes: Ints, categorical: bool
 def _is_exhausted(values: Floats, episodes: Ints, often: int) -> bool:
     """Whether even the rarest value has come often."""
     ranks = np.unique(values, return_inverse=True)[1]
-    return bool(np.bincount(np.unique(episodes * len(ranks) + ranks) % len(ranks)).min() >= often)
+    visits = np.sort(episodes * len(ranks) + ranks, kind="stable")
+    return bool(np.bincount(visits[np.diff(visits, prepend=-1) > 0] % len(ranks)).min() >= often)

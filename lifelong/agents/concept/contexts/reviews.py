@@ -24,12 +24,21 @@ class ModelReviews:
 
     def model(self, rows: int, edition: int, experience: Callable[[], Transitions]) -> DynamicsModel | None:
         """For experience of so many rows, to which rows are only added within one `edition`."""
-        reviews = int(_REVIEWS.searchsorted(rows - 1, "right"))
-        count = max(int(_REVIEWS[reviews - 1]) if reviews else 0, min(self.settled_rows, rows) - 1)
-        if not count:
+        if not (count := self._reviewed(rows)):
             return None
         if (key := (count, edition, self.settled_rows)) != self._key:
-            seen = experience().rows(slice(count + 1)).without(np.arange(count + 1) == count)
-            enough = len(seen.acted) >= (1 if self.settled_rows else FEWEST_CASES)
-            self._key, self._model = key, DynamicsModel(seen, self.categorical) if enough else None
+            every = experience()
+            seen = every.rows(slice(count + 1)).without(np.arange(count + 1) == count)
+            self._key, self._model = key, DynamicsModel(seen, self.categorical) if self._suffice(every, count) else None
         return self._model
+
+    def has_model(self, experience: Transitions) -> bool:
+        """Whether there would be one, without working it out."""
+        return self._suffice(experience, self._reviewed(len(experience.step)))
+
+    def _reviewed(self, rows: int) -> int:
+        reviews = int(_REVIEWS.searchsorted(rows - 1, "right"))
+        return max(int(_REVIEWS[reviews - 1]) if reviews else 0, min(self.settled_rows, rows) - 1)
+
+    def _suffice(self, experience: Transitions, rows: int) -> bool:
+        return len(experience.rows(slice(rows)).acted) >= (1 if self.settled_rows else FEWEST_CASES)

@@ -89,14 +89,12 @@ def _alive(contexts: Sequence[LearningContext]) -> set[int]:
 
 def _observations(related: Sequence[LearningContext], gone: Ints, born: set[int]) -> Floats:
     """What was seen in those steps. Where they have left the buffer, the exact concepts that they bore still tell."""
-    seen, others = set[bytes](), set[bytes]()
-    for context in related:
-        transitions = context.replay.transitions
-        inside = spans.during(transitions.step, gone)
-        seen.update(keys_of(transitions.obs[inside]))
-        others.update(keys_of(transitions.obs[~inside]))
-    for exact in (context.knowledge.exact for context in related):
-        seen.update(key for key, k in exact.position.items() if exact.ids[k] in born and key not in others)
+    buffers = [context.replay.transitions for context in related]
+    inside = [spans.during(each.step, gone) for each in buffers]
+    seen = set[bytes]().union(*(keys_of(each.obs[rows]) for each, rows in zip(buffers, inside, strict=True)))
+    exacts = (context.knowledge.exact for context in related)
+    if told := {key for exact in exacts for key, k in exact.position.items() if exact.ids[k] in born} - seen:
+        seen |= told.difference(*(keys_of(each.obs[~rows]) for each, rows in zip(buffers, inside, strict=True)))
     return np.frombuffer(bytearray().join(sorted(seen))).reshape(len(seen), len(related[0].signature.sensors))
 
 
