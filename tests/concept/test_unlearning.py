@@ -232,12 +232,24 @@ def test_steps_that_alone_tell_a_tasks_matching_are_no_strays():
         assert sum(mean_return(pupil.named(env), env, 30, observing=False) for env in worlds[1:3]) >= sum(before)
 
 
+def leave_only(context, steps):
+    """As `forget` does where a change was noticed so many steps late. Left to itself, that number turns on rounding."""
+    context.forget(np.array([0, context.own.step[context.own.acted[-steps]]]))
+    assert len(context.own.acted) == steps
+
+
 def test_the_few_steps_that_are_left_of_a_context_do_not_outbid_a_noisy_tasks_own():
-    usual, long, mirrored, weak = (
-        world(POLE, noise=0.05, **kwargs) for kwargs in ({}, {"length": 1.0}, {"reversed": True}, {"force": 5.0})
-    )
-    pupil, score = lived([(env, 1500) for env in (usual, long, mirrored, weak)], False)
-    before = score(mirrored, 2)
-    pupil.forget(usual)
-    assert 0 < len(pupil.contexts[1].own.acted) < 16
-    assert score(mirrored, 2) >= before > 300
+    usual, mirrored = world(POLE, noise=0.05), world(POLE, noise=0.05, reversed=True)
+    pupil, score = lived([(usual, 1500), (mirrored, 1500)], False)
+    own = mean_return(pupil.named(mirrored), mirrored, 2, observing=False)
+    for steps in (12, 8, 5, 4, 3):
+        leave_only(pupil.contexts[1], steps)
+        assert score(mirrored, 2) == own > 300
+
+
+def test_the_few_steps_that_are_left_of_a_context_gain_nothing_where_none_has_been():
+    pupil, _ = lived([(cells(0, 10), 200), (cells(0, 10, key=1), 200)], False)
+    leave_only(pupil.contexts[1], 2)
+    elsewhere = cells(50, 60)
+    mean_return(belief := pupil.agent.policy(elsewhere.signature, None, 0), elsewhere, 10)
+    assert belief.scores[:, 0] == pytest.approx([0, 0])

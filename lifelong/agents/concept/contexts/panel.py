@@ -16,7 +16,7 @@ class Panel:
     """Never changes. A model of a finite world is asked only about observations that it has met."""
 
     def __init__(self, models: tuple[DynamicsModel | None, ...], actions: int, action_matching: bool) -> None:
-        self._models = {k: each for k, each in enumerate(models) if each is not None}
+        self._models = _alike({k: each for k, each in enumerate(models) if each is not None})
         self._matchings, self._credits = matchings(actions, action_matching), _credits(self._models)
         self._ignorant = np.full((len(models), len(self._matchings)), _NO_FIT)
         for k, credit in self._credits.items():
@@ -50,6 +50,13 @@ class Panel:
 
 panel_of = lru_cache(maxsize=1)(Panel)
 """The evaluations of all tasks after a stage share one."""
+
+
+def _alike(models: dict[int, DynamicsModel]) -> dict[int, DynamicsModel]:
+    """A handful of cases cannot show that observations repeat, and would pay less than the others for not knowing."""
+    if {each.repeating for each in models.values() if each.count >= FEWEST_CASES} != {True}:
+        return models
+    return {k: each.as_repeating() if each.count < FEWEST_CASES else each for k, each in models.items()}
 
 
 def _credits(models: dict[int, DynamicsModel]) -> dict[int, float]:

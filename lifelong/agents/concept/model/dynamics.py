@@ -6,6 +6,7 @@ Schaal, 1997), whose uncertainty grows away from the experience, so that an unvi
 """
 
 import math
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -36,6 +37,8 @@ _MOST_AXES = 12
 _FEW_VALUES = 4
 UNKNOWN_STATE, _UNKNOWN_PLACE = 4.0, 1.0
 """What it costs a fit to have no cases to vote on the token, where observations repeat and where they do not."""
+_USUAL_MISFIT = 0.5
+"""What a numeric channel costs a fit on average, if its errors are as large as the model expects."""
 _MARGIN = 0.25
 _REHEARSALS = 96
 
@@ -171,6 +174,13 @@ class DynamicsModel:
         if not self.repeating:
             self._near_novelty, self.reach = VOTERS * misses / (len(errors) + 1 - misses), 4 * sorted(nearest)[high]
 
+    def as_repeating(self) -> "DynamicsModel":
+        """A copy that has an opinion only on the observations that it has met."""
+        twin = copy(self)
+        twin.repeating, twin.reach = True, 0.0
+        vars(twin).pop("places", None)
+        return twin
+
     def confusion(self, orders: Ints) -> float:
         """log E exp(what other `orders` of the actions gain in fit over the first), on its own transitions.
 
@@ -187,11 +197,17 @@ class DynamicsModel:
         fits: dict[int, float] = {}
         for action in dict.fromkeys(actions.tolist()):
             judged = self.judge(transition, action, without)
-            fits[action] = judged.fit
+            fits[action] = judged.fit - self._unpaid(judged)
             # Another action is a better match only if it foretells the outcome, and not for being less known.
             if judged.novel or (self.repeating and not judged.voters):
-                fits[action] = min(judged.fit, fits[transition.action])
+                fits[action] = min(fits[action], fits[transition.action])
         return np.array([fits[action] for action in actions.tolist()])
+
+    def _unpaid(self, judged: Judgement) -> float:
+        """A handful of cases makes no error as it predicts nothing, and would beat a model of a noisy world."""
+        if self.count >= FEWEST_CASES or judged.errors.any():
+            return 0.0
+        return _USUAL_MISFIT * np.count_nonzero(~self.gauge.discrete)
 
     def judge(self, transition: Transition, action: int, without: int = ALL_EPISODES) -> Judgement:
         """As if the transition had followed this action, and this episode were not remembered."""
