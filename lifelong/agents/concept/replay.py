@@ -73,7 +73,7 @@ class ReplayBuffer:
         self.thinned = spans.NO_STEPS
         """The life steps that it had been given by the time that it was last thinned."""
         self._remembered = (0, 0), spans.NO_STEPS
-        """An edition and a size, and the life steps of those rows."""
+        """An edition and a size, and the life steps of those rows. Within an edition, rows are only added."""
         obs, control = np.zeros((0, sensors)), np.zeros((0, len(signature.bounds)))
         self.replace(Transitions(whole, obs, flags, whole, np.zeros(0), np.zeros(0, np.bool_), control))
 
