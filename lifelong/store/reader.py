@@ -126,6 +126,10 @@ class Store:
         with self.consistent():
             return lineage({point.id: point for point in self.checkpoints()}, self.checkpoint(checkpoint))
 
+    def checkpoint_before(self, stage: int) -> int:
+        """The id of the last one on this branch before the stage with this number."""
+        return max(point.id for point in self.checkpoints() if point.on_branch and point.stage < stage)
+
     def erasures(self, after: int = 0) -> list[Checkpoint]:
         """Those made by `forget --erase` since this checkpoint, on any branch: its results tell of it as it was."""
         return self._run(timeline.erasures, after)

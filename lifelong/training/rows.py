@@ -15,11 +15,14 @@ def needed_cells(stages: list[str], tasks: Collection[str]) -> list[set[str]]:
 
     They are its own task, the next if the run has not trained that yet, and at the end all.
     """
-    firsts = {task: index for index, task in reversed(list(enumerate(stages)))}
     rows = [{task} for task in stages]
-    for task, index in firsts.items():
+    for task, index in _first_stages(stages).items():
         rows[max(index - 1, 0)].add(task)
     return [*rows[:-1], set(tasks)]
+
+
+def _first_stages(stages: list[str]) -> dict[str, int]:
+    return {task: index for index, task in reversed(list(enumerate(stages)))}
 
 
 def steps_for(names: Collection[str], tasks: Mapping[str, Task]) -> int:
@@ -32,7 +35,7 @@ class RowMeasurer:
 
     def __init__(self, evaluator: Evaluator, stages: list[str], earlier: Collection[str]) -> None:
         self._evaluator, self._stages = evaluator, stages
-        self._met = {task: index for index, task in reversed(list(enumerate(stages)))} | dict.fromkeys(earlier, -1)
+        self._met = _first_stages(stages) | dict.fromkeys(earlier, -1)
         self._needed = needed_cells(stages, evaluator.records)
         costs = (steps_for(names, evaluator.tasks) for names in reversed(self._needed[1:]))
         self._owed = list(accumulate(costs, initial=0))[::-1]

@@ -54,7 +54,7 @@ class RunOpening:
         """The checkpoint whose row the next one follows."""
         head = store.checkpoint()
         within = self._resumed and head.kind == "partial" and head.run == self._resumed.id
-        return max(point.id for point in store.branch() if point.stage < head.stage) if within else head.id
+        return store.checkpoint_before(head.stage) if within else head.id
 
     def _share_out(self, gaps: Gaps, head: int) -> Gaps:
         """Gives the gaps that the run fills. A known task has one more cell, which tells whether it has changed."""
@@ -66,7 +66,8 @@ class RunOpening:
         evaluator.add(admission)
         tasks = evaluator.tasks
         allowance.reserved = evaluator.charged() + sum(steps_for(row, tasks) for row in rows)
-        allowance.limit = None if all(stage.full_curve for stage in stages) else max(training, FLOOR)
+        limit = max(training, FLOOR)
+        allowance.limit = None if all(stage.full_curve for stage in stages) else limit
         if allowance.tight:
             gaps = {
                 point: [name for name in names if point in (0, head) or not is_by_default(tasks[name])]
@@ -75,13 +76,11 @@ class RunOpening:
             rows = [known, *gaps.values(), *needed_cells([stage.task for stage in stages], evaluator.records)]
         least = evaluator.charged() + sum(steps_for(row, tasks) for row in rows)
         thinned = sum(map(len, rows)) < cells
-        if any(map(is_by_default, tasks.values())) and (
-            thinned or steps < SCANT_EVALUATION or least > max(training, FLOOR)
-        ):
+        if any(map(is_by_default, tasks.values())) and (thinned or steps < SCANT_EVALUATION or least > limit):
             evaluator.meter.listen(
                 f"The matrix has {cells:,} cells for {training:,} steps of training. Each gets few episodes"
                 + (", and some that no metric needs may stay empty" if thinned else "")
-                + (f". Measuring may take {least:,} steps" if least > max(training, FLOOR) else "")
+                + (f". Measuring may take {least:,} steps" if least > limit else "")
                 + ". `eval_episodes` sets the episodes of every cell."
             )
         return {point: names for point, names in gaps.items() if names}

@@ -35,7 +35,7 @@ class StageTrainer:
         begun = [stage for stage in stages if stage.run == run.id]
         earlier, place = len(stages) - len(begun), head.trainer if begun else run.details
         self._allowance = Allowance(**place.get("allowance", {}))
-        before = self._checkpoint_before(earlier + 1 + sum(stage.complete for stage in begun))
+        before = writer.checkpoint_before(earlier + 1 + sum(stage.complete for stage in begun))
         row = writer.evaluations(before)
         rows = RowMeasurer(self._evaluator, [plan.task for plan in plans], {stage.task for stage in stages[:earlier]})
         for index, plan in enumerate(plans):
@@ -56,16 +56,13 @@ class StageTrainer:
         if with_rules and isinstance(agent, GraphAgent):
             from lifelong.training.rule_search import rules_after_run
 
-            start = self._checkpoint_before(earlier + 1)
+            start = writer.checkpoint_before(earlier + 1)
             rules = rules_after_run(agent, writer, self._evaluator, run, start, self._allowance.for_rules())
         with writer.atomic():
             for each in rules:
                 writer.put_rules(before, each)
             self._evaluator.save(writer)
             writer.finish_run()
-
-    def _checkpoint_before(self, stage: int) -> int:
-        return max(point.id for point in self._writer.checkpoints() if point.on_branch and point.stage < stage)
 
     def _teach(self, lesson: Lesson, number: int, episode: Json | None) -> None:
         settings = self._plan.kind.Settings.model_validate(lesson.plan.settings)

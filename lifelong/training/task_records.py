@@ -42,7 +42,7 @@ def difference(task: Task, signature: Signature, record: TaskRecord) -> str | No
     for key in IDENTITY:
         if (now := getattr(task, key)) != (then := record.definition[key]):
             return f"{key} = {now!r:.80} here, but {then!r:.80} in the store"
-    if signature[:2] != record.signature[:2] or signature.continuous != record.signature.continuous:
+    if signature.interface != record.signature.interface:
         return "its environment now has other sensors or actions than it had"
     return None
 
