@@ -18,12 +18,14 @@ SMALL = {
     "world.reward.width": 16,
     "world.batch": 64,
     "world.outcome_batch": 64,
-    "values.width": 16,
-    "value_batch": 64,
+    "values.network.width": 16,
+    "values.batch": 64,
     "actor.places": 8,
     "population.first": 4,
     "population.sample": 64,
-    "rollout.horizon": 6,
+    "horizons.lengths": (6,),
+    "rollouts": 0.67,
+    "values.steps": 0.67,
     "rollout.starts": 16,
 }
 

@@ -1,4 +1,4 @@
-"""The model of the world, the concepts that are trained in it, and their trials."""
+"""The concepts that are trained in imagination, and their trials."""
 
 import numpy as np
 import pytest
@@ -7,15 +7,9 @@ from pupils import through_a_store, world
 
 from lifelong.agents.concept.concepts.knowledge import Knowledge
 from lifelong.agents.concept.imagination.actor import Focus
-from lifelong.agents.concept.imagination.search import is_flat
 from lifelong.agents.concept.imagination.trials import TrialConfig, Trials
-from lifelong.agents.concept.model.sampling import Sampler
-from lifelong.agents.concept.model.scales import Scales
-from lifelong.agents.concept.model.world import WorldModel
-from lifelong.agents.concept.replay import ReplayBuffer
-from lifelong.percepts import Percept, Sensor, Signature, Transition
+from lifelong.percepts import Transition
 
-LINE = Signature((Sensor("x"),), ("push",), ((-2.0, 2.0),))
 PLACES = np.column_stack([np.random.default_rng(0).uniform(-3, 3, (50, 2)), np.full(50, 5.0)])
 
 
@@ -23,13 +17,6 @@ def trained(steps=200, settings={}, **kwargs):  # noqa: B006
     pupil, env = dreaming(**settings), puck(**kwargs)
     pupil.train(env, steps, "puck")
     return pupil, env, pupil.contexts[1].learner.dreamer
-
-
-def remembered(obs, actions, next_obs, rewards, ended):
-    replay, mask = ReplayBuffer(LINE), np.ones(1, bool)
-    for step, (now, action, then, reward, end) in enumerate(zip(obs, actions, next_obs, rewards, ended, strict=True)):
-        replay.add(step, Transition(Percept(now, mask), action, reward, Percept(then, mask), end, True))
-    return Sampler(replay.transitions, np.random.default_rng(0))
 
 
 def actions_of(dreamer, obs):
@@ -41,45 +28,6 @@ def actions_of(dreamer, obs):
 def is_finite(knowledge):
     smooth = knowledge.smooth
     return all(np.isfinite(array).all() for array in smooth._replace(widths=1 / smooth.widths).arrays().values())
-
-
-def test_the_model_learns_a_noisy_line_and_knows_where_it_has_not_been():
-    rng = np.random.default_rng(0)
-
-    def steps(count):
-        obs, actions = rng.uniform(-2, 2, (2, count, 1))
-        next_obs = 0.8 * obs + 0.5 * actions + 0.1 * rng.normal(size=obs.shape)
-        return obs, actions, next_obs, next_obs[:, 0] - actions[:, 0], (obs[:, 0] > 1.5)
-
-    model, sampler = WorldModel(LINE, rng, Brief.config.learner.dreamer.world), remembered(*steps(1500))
-    model.scales.update(sampler, 1500)
-    model.fit(sampler, 300)
-    obs, actions, next_obs, rewards, ended = steps(500)
-    expected = model.predict(obs, actions)
-    assert np.abs(expected.readings - 0.8 * obs - 0.5 * actions).mean() < 0.03
-    assert expected.noise.mean() == pytest.approx(0.1, rel=0.25)
-    assert np.abs(expected.reward - (0.8 * obs - 0.5 * actions)[:, 0])[~ended].mean() < 0.08
-    assert ((expected.ending > 0.5) == ended).mean() > 0.95
-    assert model.predict(obs + 20, actions).uncertainty.mean() > 5 * expected.uncertainty.mean()
-    true, other = (model.log_prob(obs, each, next_obs, rewards, ended) for each in (actions, -actions))
-    assert true.dynamics.mean() == pytest.approx(-np.log(0.1 * np.sqrt(2 * np.pi * np.e)), abs=0.15)
-    assert other.dynamics.mean() < -10 and other.reward.mean() < true.reward.mean() - 10
-
-
-@pytest.mark.parametrize(
-    ("reward", "ends", "flat"),
-    [
-        (lambda x, u: -0.1 * u * u, True, True),
-        (lambda x, u: -np.abs(u) - 1, False, True),
-        (lambda x, u: -np.abs(u) - 1, True, False),
-        (lambda x, u: 1e-8 * (x > 0.9), False, False),
-    ],
-)
-def test_rewards_are_flat_until_a_place_matters(reward, ends, flat):
-    obs, actions = np.random.default_rng(0).uniform(-1, 1, (2, 300, 1))
-    sampler, scales = remembered(obs, actions, obs, reward(obs, actions)[:, 0], ends & (obs[:, 0] > 0.9)), Scales(LINE)
-    scales.update(sampler, 300)
-    assert is_flat(sampler.transitions, scales) == flat
 
 
 def test_the_concepts_answer_as_the_actor_does_in_any_scale():
@@ -119,15 +67,22 @@ def run_trials(trials, returns, length=10, config=TrialConfig(window_steps=0, fi
 
 def test_trials_fall_back_on_a_collapse_and_come_back():
     trials = Trials()
-    assert run_trials(trials, [100, 101, 102]) == 1 and run_trials(trials, [99, 101]) == 2 and not trials.behind
+    assert run_trials(trials, [100, 102, 101]) == 2 and run_trials(trials, [99, 101]) == 2 and not trials.behind
     assert not run_trials(trials, [10, 11, 12]) and trials.behind
     assert run_trials(trials, [120] * 6) and not trials.behind
 
 
 def test_one_collapse_fails_a_trial_though_the_mean_is_not_yet_behind():
     trials = Trials()
-    run_trials(trials, [100, 101, 102, 200, 201, 202])
+    run_trials(trials, [100, 101, 102, 150, 200, 250])
     assert trials.rising and not run_trials(trials, [10]) and not trials.behind and not trials.rising
+
+
+@pytest.mark.parametrize("before", [[], [5], [5, 6, 7, 8]])
+def test_concepts_that_did_best_stay_however_few_trials_came_before(before):
+    trials = Trials()
+    run_trials(trials, [*before, 900, 900.001])
+    assert not trials.rising and not run_trials(trials, [60, 70, 50]) and not trials.rising
 
 
 def test_the_pace_falls_once_nothing_improves():
@@ -195,6 +150,19 @@ def test_a_categorical_sensor_guides_a_continuous_action():
     before = pupil.score(dial, 20, "dial")
     pupil.restart(through_a_store)
     assert pupil.score(dial, 20, "dial") == before > -0.04
+
+
+def test_concepts_that_are_published_again_are_not_said_to_have_changed():
+    pupil, env, dreamer = trained(100)
+    dreamer.incumbent, dreamer.trials.rising = dreamer.population.concepts(dreamer.model.scales, 0), False
+    learner = pupil.contexts[1].learner
+    learner.consolidate()
+    touched, dreamer.ledger.touch = [], lambda kind, concepts: touched.extend(concepts)
+    learner.consolidate()
+    assert not touched
+    dreamer.trials.rising = True
+    learner.consolidate()
+    assert touched
 
 
 def test_switches_reach_a_dreamer_that_is_under_way():

@@ -87,8 +87,8 @@ def test_a_rollout_follows_the_return_back_to_every_action(length):
     for env in puck(), puck(length=length), puck():
         pupil.train(env, 50, "puck")
     dreamer = pupil.contexts[1].learner.dreamer
-    config = replace(dreamer.config.rollout, horizon=4, starts=2, least_deviation=1.0, margin=100.0)
-    rollout = Rollout(dreamer.model, dreamer.values, dreamer.config.actor.places, config)
+    config = replace(dreamer.config.rollout, starts=2, least_deviation=1.0, margin=100.0)
+    rollout = Rollout(dreamer.model, dreamer.values, dreamer.config.actor.places, 4, config)
     misfits, answers = dreamer.actor.matrices()
     matrices, starts = Matrices(misfits, F(0.2) * answers), np.random.default_rng(0).uniform(-1, 1, (2, 3)).astype(F)
     starts[:, 2], shakes, found = 0, np.zeros((4, 4, 2), F), []

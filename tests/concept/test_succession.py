@@ -13,8 +13,8 @@ class Early(Brief):
     config = changed(config, {"learner.exploration.close": 0.0})
 
 
-def learner_after(env, steps, **settings):
-    pupil = Pupil(0, Early, **settings)
+def learner_after(env, steps, seed=0, **settings):
+    pupil = Pupil(seed, Early, **settings)
     pupil.train(env, steps, "task")
     return pupil, pupil.contexts[1].learner
 
@@ -38,8 +38,9 @@ def test_the_critic_keeps_a_task_with_few_sensors():
 
 def test_the_critics_concepts_answer_until_the_dreamers_have_passed_their_trials():
     room = world("Room-v0")
-    pupil, learner = learner_after(room, 80)
+    pupil, learner = learner_after(room, 80, seed=3)
     critics = set(learner.knowledge.ids)
+    assert pupil.score(room, 10, "task") < -25
     pupil.train(room, 120, "task")
     assert set(learner.knowledge.ids) == critics
     pupil.train(room, 280, "task")

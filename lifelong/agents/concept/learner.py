@@ -98,7 +98,7 @@ class ConceptLearner:
 
     def act(self, percept: Percept) -> Action:
         if self.dreamer is not None:
-            return self.dreamer.act(percept, self.knowledge, self.replay)
+            return self.dreamer.act(percept, self.knowledge, self.replay, self.config.discount)
         q, leader = self.knowledge.answer(percept.obs)
         config, schedule, planner = self.config.exploration, self.schedule, self.config.optimism and self.planner
         epsilon = config.epsilons[schedule.episodes % 2] / (1 + schedule.steps / config.half_life)

@@ -21,10 +21,10 @@ _ABSENT = 1e30
 class ActorConfig:
     places: int = 64
     """The most concepts."""
-    rate: float = 0.016
-    half_life: int = 3_000
+    rate: float = 0.018
+    half_life: int = 10_000
     """The steps after which the rate has halved."""
-    gate_rate: float = 0.4
+    gate_rate: float = 0.45
     """The gates' share of the rate."""
     momentum: float = 0.8
     decay: float = 0.1

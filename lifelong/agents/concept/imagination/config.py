@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from lifelong.agents.concept.imagination.actor import ActorConfig
 from lifelong.agents.concept.imagination.explorer import ExplorerConfig
+from lifelong.agents.concept.imagination.horizons import HorizonConfig
 from lifelong.agents.concept.imagination.population import PopulationConfig
 from lifelong.agents.concept.imagination.rollout import RolloutConfig
 from lifelong.agents.concept.imagination.search import SearchConfig
 from lifelong.agents.concept.imagination.trials import TrialConfig
+from lifelong.agents.concept.imagination.values import ValueConfig
 from lifelong.agents.concept.model.world import WorldConfig
-from lifelong.agents.concept.networks.dense import NetworkConfig
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,12 @@ class DreamerConfig:
     """The steps between two consolidations at full pace."""
     fits: float = 0.25
     """For each real step at full pace: the steps of fitting the model..."""
-    rollouts: float = 0.16
-    """...and of improving the concepts."""
+    rollouts: float = 2.0
+    """...and of improving the concepts, if a rollout lasted one step..."""
+    thrift: float = 0.8
+    """...to be divided by its length to this power."""
     youth: int = 1_500
-    """Both are 1 + this / steps times as many."""
+    """Fits and rollouts are 1 + this / steps times as many."""
     flat_share: float = 0.25
     """The share of the rollouts that is made while no place is worth more than another."""
     patience: int = 3_000
@@ -32,17 +35,12 @@ class DreamerConfig:
     slowest: float = 0.02
     averaging: float = 12.0
     """The concepts are averaged over the last part in so many of the steps."""
-    usual_episode: int = 500
-    """In longer episodes, the horizon of the discount is stretched in proportion."""
     prized: float = 0.25
     """The share of rollouts that start before one of the best rewards."""
     widening: float = 1.02
     """Where a sensor's spread grows by more at once, the concepts widen with it: they knew a corner of its range."""
-    value_steps: int = 4
-    value_batch: int = 256
-    centring: float = 0.2
-    """How fast the values' offset follows the returns."""
-    values: NetworkConfig = NetworkConfig(48, rate=0.004, decay=0.01)
+    values: ValueConfig = ValueConfig()
+    horizons: HorizonConfig = HorizonConfig()
     world: WorldConfig = WorldConfig()
     actor: ActorConfig = ActorConfig()
     population: PopulationConfig = PopulationConfig()

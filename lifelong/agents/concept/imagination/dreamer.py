@@ -2,7 +2,6 @@
 
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,12 @@ from lifelong.agents.concept.concepts.smooth import Smooth
 from lifelong.agents.concept.imagination.actor import ConceptActor, Focus, Matrices
 from lifelong.agents.concept.imagination.config import DreamerConfig
 from lifelong.agents.concept.imagination.explorer import Explorer, sample_choice
+from lifelong.agents.concept.imagination.horizons import rollout_length, stretched
 from lifelong.agents.concept.imagination.population import Population
 from lifelong.agents.concept.imagination.publishing import publish
 from lifelong.agents.concept.imagination.rollout import Rollout
-from lifelong.agents.concept.imagination.search import is_flat, plan
+from lifelong.agents.concept.imagination.search import plan
+from lifelong.agents.concept.imagination.sparsity import Rewards, sparsity
 from lifelong.agents.concept.imagination.trials import Trials
 from lifelong.agents.concept.imagination.values import StateValues
 from lifelong.agents.concept.model.sampling import Sampler
@@ -28,6 +29,7 @@ from lifelong.percepts import Action, Percept, Signature, Transition
 from lifelong.snapshot import Columns
 
 _PLAIN = "progress", "trials", "explorer"
+_COPIES = "incumbent", "challenger"
 
 
 @dataclass
@@ -37,9 +39,13 @@ class DreamerProgress:
     steps: int = 0
     consolidated: int = 0
     """The count of steps at the last consolidation."""
-    flat: bool = True
-    """Whether nothing but the action has mattered to the reward so far."""
+    length: int = 0
+    """Of a rollout."""
+    rewards: Rewards = "flat"
     searching: bool = True
+    """Whether every episode is a search..."""
+    pursuing: bool = False
+    """...or those between the trials are, since these miss the prizes."""
     names: list[Any] = field(default_factory=list)
     """Each published concept's id in the population, and in the life."""
     heirs: list[Any] = field(default_factory=list)
@@ -55,25 +61,23 @@ class Dreamer:
         self.population = Population(self.actor, config.population)
         self.progress, self.trials, self.explorer = DreamerProgress(), Trials(), Explorer()
         self.incumbent: Smooth | None = None
+        self.challenger: Smooth | None = None
+        """The concepts with which the last trial began."""
         self._acting: dict[bool, Matrices] = {}
         self._start_models()
 
     def _start_models(self) -> None:
         self.model = WorldModel(self.signature, self.rng, self.config.world)
-        self.values = StateValues(self.model, self.config.value_batch, self.rng, self.config.values)
-        vars(self).pop("_rollout", None)
-
-    @cached_property
-    def _rollout(self) -> Rollout:
-        return Rollout(self.model, self.values, self.config.actor.places, self.config.rollout)
+        self.values = StateValues(self.model, self.rng, self.config.values)
+        self._rollout: Rollout | None = None
 
     def _arrays(self) -> Columns:
         learners = {"model": self.model.state(), "values": self.values.state()}
         return nested(learners | {"actor": self.actor.state(), "population": self.population.state()})
 
     def save(self) -> tuple[dict[str, Any], Columns]:
-        incumbent = {"incumbent": self.incumbent.arrays()} if self.incumbent else {}
-        arrays = {name: array.copy() for name, array in (self._arrays() | nested(incumbent)).items()}
+        copies = {name: copy.arrays() for name in _COPIES if (copy := getattr(self, name))}
+        arrays = {name: array.copy() for name, array in (self._arrays() | nested(copies)).items()}
         return {name: asdict(getattr(self, name)) for name in _PLAIN}, arrays
 
     def load(self, values: dict[str, Any], arrays: Columns) -> None:
@@ -82,13 +86,16 @@ class Dreamer:
             setattr(self, name, replace(getattr(self, name), **deepcopy(values[name])))
         for name, array in self._arrays().items():
             array[:] = arrays[name]
-        kept = {name.partition(".")[2]: array for name, array in arrays.items() if name.startswith("incumbent.")}
-        self.incumbent = Smooth(**kept, ordinal=True) if kept else None
+        for copy in _COPIES:
+            kept = {name.partition(".")[2]: array for name, array in arrays.items() if name.startswith(f"{copy}.")}
+            setattr(self, copy, Smooth(**kept, ordinal=True) if kept else None)
 
     @property
     def pace(self) -> float:
         """The share of the full work that each step gets."""
         config, trials = self.config, self.trials
+        if self.progress.pursuing:
+            return 1
         patience = max(config.patience, trials.improved_at / 2, config.patient_episodes * trials.longest)
         return max(config.slowest, min(1, (patience / max(self.progress.steps - trials.improved_at, 1)) ** 2))
 
@@ -99,17 +106,18 @@ class Dreamer:
         return progress.steps >= config.random_steps and waited * self.pace >= config.period
 
     def horizon(self, discount: float) -> float:
-        """The discount that it works with: it looks further in long episodes, and no further than a time limit."""
-        trials, steps = self.trials, 1 / (1 - discount)
-        steps = max(steps, (steps - 1) * trials.longest / self.config.usual_episode)
-        return 1 - 1 / min(steps, trials.longest if trials.limit else steps)
+        """The discount that it works with."""
+        scales = self.model.scales
+        forfeits = self.model.has_endings and scales.reward_centre > scales.reward_unit
+        return stretched(discount, self.trials, forfeits, self.config.horizons)
 
-    def act(self, percept: Percept, knowledge: Knowledge, replay: ReplayBuffer) -> Action:
+    def act(self, percept: Percept, knowledge: Knowledge, replay: ReplayBuffer, discount: float) -> Action:
         progress, explorer, config, rng, turn = self.progress, self.explorer, self.config, self.rng, self.trials.turn
         informed, scales = progress.consolidated > 0, self.model.scales
-        if informed and progress.searching and not explorer.plan:
+        if informed and (progress.searching or (progress.pursuing and turn == "explorer")) and not explorer.plan:
+            aim = None if progress.rewards == "flat" else self.horizon(discount)
             with one_thread():
-                found = plan(self.model, percept.obs, Sampler(replay.transitions, rng), config.search)
+                found = plan(self.values, percept.obs, Sampler(replay.transitions, rng), aim, config.search)
             explorer.plan = found[::-1].tolist()
         if not explorer.plan and (not informed or (turn == "explorer" and rng.random() < config.explorer.epsilon)):
             explorer.hold_random(scales, rng, config.explorer)
@@ -133,8 +141,10 @@ class Dreamer:
         progress.steps += 1
         if progress.searching:
             self.trials.turn = "explorer"
+        if self.trials.turn == "challenger" and not self.trials.length:
+            self.challenger = self.population.concepts(self.model.scales, progress.worth)
         if self.trials.notice(transition, progress.steps, self.config.trials):
-            self.incumbent = self.population.concepts(self.model.scales, progress.worth)
+            self.incumbent = self.challenger
         if transition.terminated or transition.truncated:
             self.explorer = Explorer()
 
@@ -147,13 +157,17 @@ class Dreamer:
         progress, config, sampler = self.progress, self.config, Sampler(replay.transitions, self.rng)
         scales, discount = self.model.scales, self.horizon(discount)
         work = config.period * (1 + config.youth / progress.steps)
+        if progress.consolidated:
+            self.model.calibrate(sampler, progress.steps - progress.consolidated)
         self._rescale(sampler)
         self.model.fit(sampler, round(config.fits * work))
         self._review_search(sampler)
         sample = scales.readings(sampler.transitions.obs[sampler.draw(config.population.sample)])
         if not self.actor.ids.any():
             self.population.found(sample)
-        for _ in range(round(config.rollouts * work * (config.flat_share if progress.flat else 1))):
+        progress.length = rollout_length(progress.length, self.model, sampler, config.horizons)
+        work *= (config.flat_share if progress.rewards == "flat" else 1) / progress.length**config.thrift
+        for _ in range(round(config.rollouts * work)):
             self._improve(sampler, discount)
         self.values.network.settle()
         self.actor.settle(min(1, config.averaging * config.period / progress.steps))
@@ -173,25 +187,26 @@ class Dreamer:
 
     def _rescale(self, sampler: Sampler) -> None:
         scales, progress = self.model.scales, self.progress
-        centre, spread, numeric = scales.centre.copy(), scales.spread.copy(), scales.moving & ~scales.switch
+        centre, spread, numeric = scales.centre.copy(), scales.spread.copy(), scales.numeric
         scales.update(sampler, progress.steps - progress.consolidated if progress.consolidated else len(sampler.rows))
         kept = numeric & (scales.spread <= self.config.widening * spread)
         self.actor.rescale(*np.where(kept, [scales.spread / spread, (scales.centre - centre) / spread], [[1], [0]]))
 
     def _review_search(self, sampler: Sampler) -> None:
-        """It searches to survey a new world, and for as long as no place is worth more than another."""
-        progress, config, model = self.progress, self.config.search, self.model
-        if progress.flat and not is_flat(sampler.transitions, model.scales):
-            progress.flat, self.trials.improved_at = False, progress.steps
+        """It searches to survey a new world, while no place is worth more than another, and for missed prizes."""
+        progress, config, model, peak = self.progress, self.config.search, self.model, self.trials.peaks[1]
+        if progress.rewards != "dense" and (rewards := sparsity(sampler, model.scales)) != progress.rewards:
+            progress.rewards, self.trials.improved_at = rewards, progress.steps
         survey = min(config.survey * (model.sensors + model.actions), config.longest_survey)
-        progress.searching = config.enabled and (progress.flat or len(sampler.rows) < survey)
+        progress.searching = config.enabled and (progress.rewards == "flat" or len(sampler.rows) < survey)
+        progress.pursuing = config.enabled and progress.rewards == "sparse" and (peak is None or peak <= sampler.prize)
 
     def _improve(self, sampler: Sampler, discount: float) -> None:
-        rollout, rng, config = self._rollout, self.rng, self.config
+        progress, config, values = self.progress, self.config, self.values
+        if self._rollout is None or len(self._rollout.returns) != progress.length:
+            self._rollout = Rollout(self.model, values, config.actor.places, progress.length, config.rollout)
+        rollout = self._rollout
         starts = self.model.scales.readings(sampler.transitions.obs[sampler.starts(rollout.count // 2, config.prized)])
-        self.actor.learn(rollout.gradient(starts, self.actor.matrices(), discount, rng), self.progress.steps)
-        self.progress.worth = config.rollout.entropy * rollout.advantage * self.values.unit
-        self.values.recentre(rollout.returns[0], config.centring)
-        readings = rollout.readings.reshape(-1, self.model.sensors)
-        for rows in rng.integers(rollout.returns.size, size=(config.value_steps, config.value_batch)):
-            self.values.learn(readings[rows], rollout.returns.take(rows), rollout.alive.take(rows))
+        self.actor.learn(rollout.gradient(starts, self.actor.matrices(), discount, self.rng), progress.steps)
+        progress.worth = config.rollout.entropy * rollout.advantage * values.unit
+        values.learn(rollout.readings, rollout.returns, rollout.alive, sampler, discount)

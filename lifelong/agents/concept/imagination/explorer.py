@@ -12,7 +12,7 @@ from lifelong.percepts import Action, Bools
 
 @dataclass(frozen=True)
 class ExplorerConfig:
-    gentle: tuple[float, float] = (0.2, 0.0)
+    gentle: tuple[float, float] = (0.3, 0.0)
     """The noise's deviation, in halves of the range, and its correlation between two steps."""
     wild: tuple[float, float] = (0.35, 0.8)
     """The same where episodes can end but the last did not: the concepts may be shunning an ending that they need."""

@@ -25,8 +25,10 @@ def publish(
         else:
             ledger.record(concept, "removed", note="it was idle, or others did better")
     kept = [(k, concept) for k, concept in enumerate(given.values()) if concept in places]
-    ledger.touch("changed", (concept for _, concept in kept))
-    lost = np.isinf(new.widths[:, [k for k, _ in kept]]) & np.isfinite(old.widths[:, [places[c] for _, c in kept]])
+    now, before = [k for k, _ in kept], [places[concept] for _, concept in kept]
+    moved = (new.q[now] != old.q[before]).any(1) | (new.widths[:, now] != old.widths[:, before]).any(0)
+    ledger.touch("changed", old.ids[before][moved].tolist())
+    lost = np.isinf(new.widths[:, now]) & np.isfinite(old.widths[:, before])
     for k, sensor in np.argwhere(lost.T).tolist():
         ledger.record(kept[k][1], "pruned", note=signature.sensors[sensor].name)
     return new._replace(ids=np.array(list(given.values()), np.int64)).by_id(), given

@@ -4,6 +4,7 @@ import numpy as np
 
 from lifelong.agents.concept.concepts.smooth import Smooth
 from lifelong.agents.concept.imagination.dreamer import Dreamer
+from lifelong.agents.concept.imagination.horizons import rollout_length
 from lifelong.agents.concept.model.sampling import Sampler
 from lifelong.agents.concept.model.scales import Scales
 from lifelong.agents.concept.replay import ReplayBuffer
@@ -55,6 +56,7 @@ def reborn(old: Dreamer, replay: ReplayBuffer, known: Smooth, discount: float) -
     dreamer.model.scales.update(sampler, progress.steps)
     dreamer.model.fit(sampler, min(round(config.fits * (progress.steps + config.youth)), _MOST_FITS))
     progress.consolidated, progress.worth = progress.steps, old.progress.worth
+    progress.length = rollout_length(0, dreamer.model, sampler, config.horizons)
     dreamer._review_search(sampler)
     _adopt(dreamer, known)
     for _ in range(_VALUE_ROLLOUTS):

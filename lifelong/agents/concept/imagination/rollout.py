@@ -21,18 +21,18 @@ _F = np.float32
 
 @dataclass(frozen=True)
 class RolloutConfig:
-    horizon: int = 24
     stride: int = 4
-    """Values are looked up every so many steps."""
+    """Values are looked up every so many steps, and at least three times."""
     starts: int = 32
     """For each member."""
-    trace: float = 0.95
+    trace: float = 2.0
+    """λ is 1 less this over the horizon."""
     action_noise: float = 0.8
     """The most that a trajectory's continuous actions shake, in deviations of the concepts' own. Most shake less."""
     least_deviation: float = 0.1
     margin: float = 0.3
     """How far imagined readings may lie beyond all real ones, in spreads."""
-    clip: float = 10.0
+    clip: float = 4.0
     """No step's gradient counts for more than so many times the mean."""
     entropy: float = 0.15
     """The weight of the entropy of choices, as a share of the mean advantage."""
@@ -47,9 +47,11 @@ def _normal_pool(size: int) -> Singles:
 class Rollout:
     """Room for one batch of trajectories. Rewards and returns are in the values' unit."""
 
-    def __init__(self, model: WorldModel, values: StateValues, places: int, config: RolloutConfig) -> None:
+    def __init__(
+        self, model: WorldModel, values: StateValues, places: int, horizon: int, config: RolloutConfig
+    ) -> None:
         self.model, self.values, self.config, self.discrete = model, values, config, model.scales.choices > 0
-        horizon, sensors, actions = config.horizon, model.sensors, model.actions
+        sensors, actions, self.stride = model.sensors, model.actions, min(config.stride, max(horizon // 3, 1))
         self.count = count = config.starts * model.dynamics.config.members
         self.readings = np.zeros((horizon + 1, count, sensors), _F)
         self._terms = np.ones((horizon + 1, count, 2 * sensors + 1), _F)
@@ -60,7 +62,7 @@ class Rollout:
         first = DensePass(model.dynamics.average, config.starts)
         self._dynamics = [first] + [DensePass(model.dynamics.average, config.starts, first) for _ in range(horizon - 1)]
         self._reward, self._ending = (DensePass(each.average, horizon * count) for each in (model.reward, model.ending))
-        self._value = DensePass(values.network.live, horizon // config.stride * count)
+        self._value = DensePass(values.network.live, horizon // self.stride * count)
         self.returns, self.alive = np.zeros((2, horizon, count), _F)
         """Each step's λ-return, and the probability that the episode lasts until it."""
         self.advantage = 0.0
@@ -96,7 +98,7 @@ class Rollout:
             usual = np.maximum(np.clip(self._focus[0].forward(matrices), -1, 1).std(0), self.config.least_deviation)
             sizes = _F(self.config.action_noise) * usual * rng.random((count // 2, 1), _F).repeat(2, 0) ** 2
             shakes = self._noise(self._taken, rng) * sizes
-        luck, switch = self._noise(readings, rng), scales.switch & scales.moving
+        luck, switch = _F(self.model.overconfidence) * self._noise(readings, rng), scales.switch & scales.moving
         for h, (focus, batch) in enumerate(zip(self._focus, self._dynamics, strict=True)):
             now, inputs = readings[h], batch.features.reshape(count, -1)
             steps.choose(now, focus.forward(matrices), shakes[h], self.discrete, self._taken[h], inputs)
@@ -105,7 +107,7 @@ class Rollout:
 
     def _judge(self, change: Singles, drift: Singles, discount: float) -> tuple[Singles, Singles]:
         """Work out the returns. Gives what each following reading and each action adds to them directly."""
-        model, scales, unit, stride = self.model, self.model.scales, self.values.unit, self.config.stride
+        model, scales, unit, stride = self.model, self.model.scales, self.values.unit, self.stride
         sensors, shape, seen = model.sensors, self.returns.shape, squash(self.readings)
         inputs = self._reward.inputs.reshape(*shape, -1)
         inputs[..., :sensors], inputs[..., 2 * sensors :] = seen[1:], self._taken
@@ -122,7 +124,7 @@ class Rollout:
         values, by_value = _bounded(
             self._value.forward().reshape(-1, self.count), self.values.centre, 1, *self.values.bounds(discount)
         )
-        final, trace = worst + (best - worst) * height, self.config.trace**stride
+        final, trace = worst + (best - worst) * height, (1 - self.config.trace / len(rewards)) ** stride
         self.returns, going_on, weights, shares = steps.lambda_returns(rewards, ending, final, values, discount, trace)
         self.alive[0], self.alive[1:] = 1, np.cumprod(1 - ending[:-1], 0, float).round(9)
 

@@ -9,6 +9,9 @@ import numpy as np
 
 from lifelong.agents.concept.concepts.smooth import Smooth
 from lifelong.agents.concept.imagination.dreamer import Dreamer
+from lifelong.agents.concept.imagination.sparsity import sparsity
+from lifelong.agents.concept.model.sampling import Sampler
+from lifelong.agents.concept.model.scales import Scales
 from lifelong.agents.concept.replay import END, Transitions
 from lifelong.percepts import Signature
 
@@ -40,7 +43,14 @@ def suits_dreamer(transitions: Transitions, signature: Signature, config: Succes
     if not fits or any(sensor.categories for sensor in signature.sensors) or not transitions.mask[rows].all():
         return False
     rewards = transitions.reward[rows[~transitions.terminated[rows]]]
-    return len(np.unique(rewards)) > config.graded * len(rows)
+    if len(np.unique(rewards)) > config.graded * len(rows):
+        return True
+    # Where acting has a price and prizes are rare, the critic learns to stand still, and never searches.
+    sampler = Sampler(transitions, np.random.default_rng(0))
+    priced = np.ptp(np.delete(transitions.reward[rows], sampler.prizes)) > 0
+    episodes = np.cumsum(transitions.action == END)[rows]
+    missed = len(np.unique(episodes[sampler.prizes])) <= episodes[-1] / 2
+    return bool(priced and missed and sparsity(sampler, Scales(signature)) != "dense")
 
 
 def succeed(dreamer: Dreamer, known: Smooth, transitions: Transitions, bar: float, config: SuccessionConfig) -> None:
@@ -50,11 +60,13 @@ def succeed(dreamer: Dreamer, known: Smooth, transitions: Transitions, bar: floa
     dreamer.incumbent, progress.names = known._replace(ids=-known.ids), [[-each, each] for each in known.ids.tolist()]
     progress.steps = dreamer.config.random_steps
     trials.record, trials.rising, trials.behind, trials.bar = returns, False, True, bar
-    trials.first_record = trials.last_progress = min(returns)
+    trials.first_record = trials.last_progress = trials.kept = min(returns)
 
 
 def has_failed(dreamer: Dreamer, config: SuccessionConfig) -> bool:
     """Gradients stay in a local optimum that the critic's searches get out of."""
+    if dreamer.progress.rewards != "dense":  # Then the critic had found next to nothing.
+        return False
     steps, critic_leads = dreamer.progress.steps, dreamer.incumbent is not None and dreamer.incumbent.ids[0] < 0
     missed = dreamer.trials.bar is not None and steps > config.probation
     return bool(missed or (critic_leads and steps > config.long_probation))

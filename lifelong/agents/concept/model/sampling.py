@@ -7,6 +7,8 @@ import numpy as np
 from lifelong.agents.concept.replay import Transitions
 from lifelong.percepts import Ints
 
+_STANDING_OUT = 2
+"""In ranges of the usual rewards."""
 _REACH = 200
 """The most steps by which a start comes before a prize."""
 
@@ -28,17 +30,22 @@ class Sampler:
         return rows
 
     @cached_property
-    def _prizes(self) -> Ints:
-        """The places among the rows of the best rewards, if they stand out from all others."""
+    def prize(self) -> float:
+        """A reward above it is among the best. There are none unless they stand far out from the usual."""
         rewards = self.transitions.reward[self.rows]
-        usual = np.quantile(rewards, 0.9)
-        return np.flatnonzero(rewards > (usual + rewards.max()) / 2)
+        low, usual, best = np.quantile(rewards, [0.1, 0.9, 1])
+        return float((usual + best) / 2 if best - usual > _STANDING_OUT * (usual - low) else best)
+
+    @cached_property
+    def prizes(self) -> Ints:
+        """Their places among the rows."""
+        return np.flatnonzero(self.transitions.reward[self.rows] > self.prize)
 
     def starts(self, count: int, prized: float) -> Ints:
         """A draw, of which this share comes shortly before one of the best rewards."""
         rows = self.draw(count)
-        if prized and len(self._prizes):
+        if prized and len(self.prizes):
             chosen = self.rng.random(count) < prized
-            places = self.rng.choice(self._prizes, count) + 1 - (_REACH ** self.rng.random(count)).astype(int)
+            places = self.rng.choice(self.prizes, count) + 1 - (_REACH ** self.rng.random(count)).astype(int)
             rows[chosen] = self.rows[np.maximum(places[chosen], 0)]
         return rows

@@ -6,12 +6,14 @@ import numpy as np
 
 from lifelong.agents.concept.model.sampling import Sampler
 from lifelong.agents.concept.numerics import Singles, extent
-from lifelong.percepts import Action, Floats, Ints, Signature
+from lifelong.percepts import Action, Bools, Floats, Ints, Signature
 from lifelong.snapshot import Columns
 
 _SAMPLE = 1_000
 _FLOOR = 0.1
-"""A spread is at least this share of the deviation of all experience."""
+"""A spread is at least this share of the deviation of all experience..."""
+_FLOOR_WITH_ENDINGS = 0.5
+"""...or this where episodes can end: however calm they have become, the brink must stay in view."""
 
 
 def _robust(values: Floats) -> tuple[Floats, Floats]:
@@ -24,7 +26,7 @@ class Scales:
     """They follow the later half of the experience: early blunders must not set the scale for fine control.
 
     A reading becomes (reading − `centre`) / `spread`, and its change (change − `drift`) / `change`.
-    A sensor that has only read 0 and 1 is a *switch*, and reads 0 or 2. One that has never moved reads 0.
+    A sensor that has had only two readings is a *switch*, and reads 0 or 2. One that has never moved reads 0.
     """
 
     def __init__(self, signature: Signature) -> None:
@@ -44,6 +46,11 @@ class Scales:
         return {name: getattr(self, name) for name in ("actions", "running", "range", "switch", "moving", "rewards")}
 
     @property
+    def numeric(self) -> Bools:
+        """The sensors that have had more than two readings."""
+        return ~self.switch
+
+    @property
     def reward_centre(self) -> float:
         return float(self.running[0, -1])
 
@@ -55,20 +62,23 @@ class Scales:
         """After so many new transitions. The scales move slowly, as the networks have to follow them."""
         transitions, rows = sampler.transitions, sampler.rows
         obs, rewards, new = transitions.obs, transitions.reward, transitions.obs[rows[-min(fresh, len(rows))] :]
-        seen, was_numeric = extent(new, 0.0), self.moving & ~self.switch
-        self.range[:] = np.minimum(self.range[0], seen[0]), np.maximum(self.range[1], seen[1])
-        self.switch &= ((new == 0) | (new == 1)).all(0)
+        was_numeric = self.numeric
+        known = new if np.isinf(self.range).any() else np.concatenate([new, self.range])
+        self.range[:] = extent(known, 0.0)
+        self.switch &= (known[:, None] == self.range).any(1).all(0)
         self.moving[:] = self.range[1] > self.range[0]
         ongoing = rewards[rows[~transitions.terminated[rows]]]
         for bounds, these in zip(self.rewards, (ongoing, rewards[sampler.endings]), strict=True):
             bounds[:] = (these.min(), these.max()) if len(these) else 0
         later, every = sampler.latest(max(0.5, min(1, 100 / len(rows))), _SAMPLE), sampler.draw(_SAMPLE)
         centre, spread = _robust(obs[later + 1])
-        spread = np.max([spread, _FLOOR * obs[every + 1].std(0), 1e-3 * (self.range[1] - self.range[0])], 0)
+        floor = _FLOOR_WITH_ENDINGS if len(sampler.endings) else _FLOOR
+        spread = np.max([spread, floor * obs[every + 1].std(0), 1e-3 * (self.range[1] - self.range[0])], 0)
         steps = obs[later + 1] - obs[later]
         change = np.max([steps.std(0), _FLOOR * (obs[every + 1] - obs[every]).std(0), 1e-3 * spread], 0)
         target = np.array([centre, spread, steps.mean(0), change])
-        target[:, self.switch] = [[0], [0.5], [0], [1]]
+        low, gap = self.range[0], self.range[1] - self.range[0]
+        target[:, self.switch] = np.array([low, gap / 2, 0 * gap, gap])[:, self.switch]
         target[1::2, ~self.moving], target[0, ~self.moving] = 1, self.range[0, ~self.moving]
         share = min(1, max(0.03, 3 * fresh / len(rows)))
         self.running[:, :-1] += np.where(was_numeric & (target[1] < 3 * self.spread), share, 1) * (

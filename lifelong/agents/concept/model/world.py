@@ -35,6 +35,7 @@ class WorldConfig:
     outcome_batch: int = 128
     endings_in_batch: int = 16
     """Their excess is taken off the odds again."""
+    most_overconfidence: float = 2.0
 
 
 class Prediction(NamedTuple):
@@ -93,8 +94,9 @@ class WorldModel:
         self.dynamics = DenseNetwork(sensors + actions, 2 * sensors, config.batch, rng, dynamics)
         self.reward = DenseNetwork(2 * sensors + actions, 1, config.outcome_batch, rng, reward)
         self.ending = DenseNetwork(sensors + actions, 2, config.outcome_batch, rng, ending)
-        self.calibration = np.array([np.inf, 1.0])
-        """What is taken off the logit of an ending, and the mean square of the reward's relative error."""
+        self.calibration = np.array([np.inf, 1.0, 1.0])
+        """What is taken off the logit of an ending; the mean square of the reward's relative error; and the errors of
+        the readings on steps that it has not been fitted to, in its own deviations."""
 
     @property
     def networks(self) -> dict[str, DenseNetwork]:
@@ -107,6 +109,18 @@ class WorldModel:
     def state(self) -> Columns:
         parts = {name: network.state() for name, network in self.networks.items()} | {"scales": self.scales.state()}
         return nested(parts) | {"calibration": self.calibration}
+
+    @property
+    def overconfidence(self) -> float:
+        return float(np.clip(self.calibration[2], 1, self.config.most_overconfidence))
+
+    def calibrate(self, sampler: Sampler, fresh: int) -> None:
+        """On so many of the last transitions, before it is fitted to them."""
+        seen, rows, numeric = sampler.transitions, sampler.rows[-min(fresh, self.config.batch) :], self.scales.numeric
+        expected = self.predict(seen.obs[rows], seen.taken[rows])
+        scores = (seen.obs[rows + 1] - expected.readings)[:, numeric] / expected.noise[:, numeric]
+        if scores.size and np.isfinite(scores).all():
+            self.calibration[2] += 0.05 * (np.sqrt(np.minimum(scores**2, 16).mean()) - self.calibration[2])
 
     def fit(self, sampler: Sampler, steps: int) -> None:
         for _ in range(steps):
@@ -166,10 +180,11 @@ class WorldModel:
     def predict(self, obs: Floats, actions: Floats | Ints) -> Prediction:
         scales, inputs = self.scales, self.inputs(obs, actions)
         outputs = self.dynamics.answer(inputs).outputs
-        means, chances = outputs[..., : self.sensors], sigmoid(switch_logit(outputs[..., : self.sensors], 2 * obs))
-        means = np.where(scales.switch, chances, obs + scales.drift + scales.change * means)
-        noise = deviation(outputs[..., self.sensors :]) * scales.change
-        noise = np.sqrt(np.where(scales.switch, chances * (1 - chances), noise**2).mean(0))
+        means, noise = outputs[..., : self.sensors], deviation(outputs[..., self.sensors :])
+        chances = sigmoid(switch_logit(means, scales.readings(obs).astype(float)))
+        starts = np.where(scales.switch, scales.centre, obs + scales.drift)
+        means = starts + scales.change * np.where(scales.switch, chances, means)
+        noise = scales.change * np.sqrt(np.where(scales.switch, chances * (1 - chances), noise**2).mean(0))
         readings = np.where(scales.moving, means.mean(0), obs)
         chance, height = self.ending_chances(self.ending.answer(inputs).outputs[0])
         reward, (least, most) = self.expected_reward(obs, actions, readings)[0], scales.rewards[1]
@@ -187,10 +202,9 @@ class WorldModel:
     ) -> LogProbability:
         """With each sensor's ensemble as one Gaussian. A sensor that never moved, and a final reward, count for 0."""
         expected, scales = self.predict(obs, actions), self.scales
-        spread = np.where(scales.moving & ~scales.switch, np.hypot(expected.noise, expected.uncertainty), 1)
-        sensors = np.where(
-            scales.switch, _bernoulli(next_obs == 1, expected.readings), _normal(next_obs, expected.readings, spread)
-        )
+        spread = np.where(scales.numeric, np.hypot(expected.noise, expected.uncertainty), 1)
+        high = _bernoulli(scales.readings(next_obs) > 1, (expected.readings - scales.centre) / scales.change)
+        sensors = np.where(scales.switch, high, _normal(next_obs, expected.readings, spread))
         reward = np.where(terminated, 0, _normal(rewards, *self.expected_reward(obs, actions, next_obs)))
         return LogProbability(sensors @ scales.moving, reward, _bernoulli(terminated, expected.ending))
 

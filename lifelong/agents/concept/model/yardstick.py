@@ -52,7 +52,7 @@ class Yardstick:
         )
         errors = np.column_stack([next_obs - expected.readings, (seen.reward[rows] - reward) * ~seen.terminated[rows]])
         spreads = np.column_stack([np.hypot(expected.noise, expected.uncertainty), deviation])
-        counted = np.append(scales.moving & ~scales.switch, True)
+        counted = np.append(scales.numeric, True)
         squares = (errors[:, counted] / np.hypot(spreads, self._floors)[:, counted]) ** 2 / 2
         return np.array([squares[:, :-1].sum(1), squares[:, -1]])
 
