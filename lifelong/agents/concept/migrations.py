@@ -36,7 +36,8 @@ def _from_1(snapshot: Snapshot) -> Snapshot:
     old, arrays = snapshot.values, {}
     values = {"rng": old["rng"], "next_context": old["next_context"], "current": old["current"], "settings": {}}
     values |= {"step": old["ledger"][0], "next_concept": old["ledger"][1], "starting": False, "under_way": False}
-    values |= {"task": old.get("task"), "detector": old.get("suspicion"), "refuted": []}
+    task = old.get("task")
+    values |= {"task": task and task | _signature_from_1(task), "detector": old.get("suspicion"), "refuted": []}
     for path, array in snapshot.arrays.items():
         owner, _, name = path.partition("/")
         arrays[f"pending/{name}" if owner == "suspicion" else f"{owner}/{_ARRAYS_OF_1[name]}"] = array
@@ -48,7 +49,7 @@ def _from_1(snapshot: Snapshot) -> Snapshot:
 
 def _context_from_1(old: dict[str, Any]) -> tuple[dict[str, Any], Columns]:
     values = {_SCALARS_OF_1.get(key, key): value for key, value in (old["standing"] | old["curiosity"]).items()}
-    values |= {"sensors": old["sensors"], "actions": old["actions"], "permutation": old["wiring"]}
+    values |= _signature_from_1(old) | {"permutation": old["wiring"]}
     values |= {"due": old["due"][0], "critic_due": old["due"][1], "next_step": old["next_step"]}
     values |= {"proven": "draft" in old, "settled_rows": 0, "succession_due": 2_000}
     values |= {new: {"scale": old[key][0], "ridge": old[key][1]} for key, new in _FUNCTIONS_OF_1.items() if key in old}
@@ -59,6 +60,11 @@ def _context_from_1(old: dict[str, Any]) -> tuple[dict[str, Any], Columns]:
     if "draft" in old:
         arrays["draft"] = np.frombuffer(json.dumps(old["draft"]).encode(), np.uint8)
     return values, arrays
+
+
+def _signature_from_1(old: dict[str, Any]) -> dict[str, Any]:
+    sensors = [dict(zip(("name", "categories", "start"), each, strict=True)) for each in old["sensors"]]
+    return {"sensors": sensors, "actions": old["actions"]}
 
 
 VERSIONS = StateVersions(_from_1)

@@ -31,8 +31,8 @@ from lifelong.agents.concept.value.function import ValueFunction
 from lifelong.agents.concept.value.planning import Planner
 from lifelong.agents.concept.value.relevance import Metric
 from lifelong.agents.concept.value.value_iteration import Backup
+from lifelong.agents.parts.signatures import signature_from_state, signature_state
 from lifelong.graph import Concept
-from lifelong.percepts import Sensor, Signature
 from lifelong.snapshot import Columns, Snapshot
 
 Keys = Mapping[str, str]
@@ -77,7 +77,7 @@ def save(tracker: ContextTracker) -> Iterator[Snapshot]:
     """The parts of a snapshot."""
     values, detector = deepcopy(_read(tracker, _LIFE)), tracker.detector
     values["current"] = None if tracker.current is None else tracker.current.id
-    values["task"] = tracker.task and _signature_values(tracker.task[0]) | {"label": tracker.task[1]}
+    values["task"] = tracker.task and signature_state(tracker.task[0]) | {"label": tracker.task[1]}
     values["detector"] = detector and deepcopy(_read(detector, _DETECTOR))
     if tracker.cusum is not None:
         values["cusum"] = asdict(tracker.cusum)
@@ -105,7 +105,7 @@ def load(tracker: ContextTracker, snapshot: Snapshot) -> None:
     shared = {number: owned[0].contexts[0] for owned in concepts.values() for number in owned[0].contexts[1:]}
     for number, label in snapshot.graph.contexts:
         own = values[f"context {number}"]
-        context = repertoire.add(number, label, _signature(own), ActionPermutation(own["permutation"]))
+        context = repertoire.add(number, label, signature_from_state(own), ActionPermutation(own["permutation"]))
         if number in shared:
             context.draft = repertoire.contexts[shared[number]].knowledge
         else:
@@ -119,7 +119,7 @@ def load(tracker: ContextTracker, snapshot: Snapshot) -> None:
         _load_context(context, own, arrays[str(number)])
     _write(tracker, _LIFE, values)
     tracker.current = repertoire.contexts.get(values["current"])
-    tracker.task = values["task"] and (_signature(values["task"]), values["task"]["label"])
+    tracker.task = values["task"] and (signature_from_state(values["task"]), values["task"]["label"])
     tracker.cusum = Cusum(**values["cusum"]) if "cusum" in values else None
     if tracker.task and values["detector"]:
         tracker.detector = detector = ChangeDetector(tracker.task[0])
@@ -129,7 +129,7 @@ def load(tracker: ContextTracker, snapshot: Snapshot) -> None:
 
 def _save_context(context: LearningContext) -> tuple[dict[str, Any], Columns]:
     values, arrays = _save_learner(context.learner)
-    values |= _read(context, _CONTEXT) | _signature_values(context.signature)
+    values |= _read(context, _CONTEXT) | signature_state(context.signature)
     values |= {"permutation": list(context.permutation.outward), "proven": context.proven is not None}
     values["ideal"] = context.rest.ideal and [context.rest.ideal.step_reward, context.rest.ideal.final_reward]
     # What grows with the concepts goes into arrays, which the store keeps once for as long as they stay the same.
@@ -209,14 +209,3 @@ def _write(owner: object, keys: Keys, saved: Mapping[str, Any], prefix: str = ""
     for path, value in _fields(saved, keys, prefix).items():
         within, _, name = path.rpartition(".")
         setattr(attrgetter(within)(owner) if within else owner, name, value)
-
-
-def _signature_values(signature: Signature) -> dict[str, Any]:
-    sensors = [[sensor.name, sensor.categories, sensor.start] for sensor in signature.sensors]
-    bounds = {"bounds": list(map(list, signature.bounds))} if signature.continuous else {}
-    return {"sensors": sensors, "actions": list(signature.actions), **bounds}
-
-
-def _signature(values: dict[str, Any]) -> Signature:
-    sensors = (Sensor(name=name, categories=count, start=start) for name, count, start in values["sensors"])
-    return Signature(tuple(sensors), tuple(values["actions"]), tuple(map(tuple, values.get("bounds", ()))))
