@@ -8,7 +8,7 @@ from pupils import through_a_store, world
 from lifelong.agents.concept.concepts.knowledge import Knowledge
 from lifelong.agents.concept.imagination.actor import Focus
 from lifelong.agents.concept.imagination.trials import TrialConfig, Trials
-from lifelong.percepts import Transition
+from lifelong.percepts import Percept, Transition
 
 PLACES = np.column_stack([np.random.default_rng(0).uniform(-3, 3, (50, 2)), np.full(50, 5.0)])
 
@@ -170,3 +170,13 @@ def test_switches_reach_a_dreamer_that_is_under_way():
     settings = Brief.Settings(pruning=False, merging=False, novelty_search=False)
     pupil.agent.begin_episode(env.signature, "puck", settings)
     assert not (dreamer.population.config.pruning or dreamer.population.config.merging or dreamer.config.search.enabled)
+
+
+@pytest.mark.parametrize("glitch", [1e30, -1e99])
+def test_a_reading_beyond_single_precision_leaves_actions_and_concepts_finite(glitch):
+    pupil, env = dreaming(), puck()
+    pupil.train(env, 60, "task")
+    context = pupil.contexts[1]
+    assert np.isfinite(context.act(Percept(np.array([glitch, 0, 5]), np.ones(2, bool)))).all()
+    pupil.train(puck(zero=glitch), 30, "task")
+    assert all(np.isfinite(each).all() for each in (context.knowledge.smooth.q, context.knowledge.smooth.values))

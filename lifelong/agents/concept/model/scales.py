@@ -14,6 +14,12 @@ _FLOOR = 0.1
 """A spread is at least this share of the deviation of all experience..."""
 _FLOOR_WITH_ENDINGS = 0.5
 """...or this where episodes can end: however calm they have become, the brink must stay in view."""
+_FARTHEST = 1e9
+"""In units. The square of a wild reading must still fit into single precision."""
+
+
+def _singles(scaled: Floats) -> Singles:
+    return np.minimum(np.maximum(scaled, -_FARTHEST), _FARTHEST).astype(np.float32)
 
 
 def _robust(values: Floats) -> tuple[Floats, Floats]:
@@ -95,10 +101,10 @@ class Scales:
         self.running[:2, -1] += (1 if jump else share) * (target - self.running[:2, -1])
 
     def readings(self, obs: Floats) -> Singles:
-        return ((obs - self.centre) / self.spread).astype(np.float32)
+        return _singles((obs - self.centre) / self.spread)
 
     def changes(self, obs: Floats, next_obs: Floats) -> Singles:
-        return ((next_obs - obs - self.drift) / self.change).astype(np.float32)
+        return _singles((next_obs - obs - self.drift) / self.change)
 
     def inputs(self, actions: Floats | Ints) -> Singles:
         """Choices as one-hot rows, and continuous actions from −1 to 1."""
