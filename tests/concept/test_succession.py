@@ -5,6 +5,7 @@ from dreams import Brief
 from pupils import Pupil, through_a_store, world
 
 from lifelong.agents.concept import changed
+from lifelong.agents.concept.imagination.succession import critic_leads
 
 
 class Early(Brief):
@@ -77,3 +78,19 @@ def test_it_goes_on_exactly_across_the_succession():
                 pupil.restart(through_a_store)
         ends.append(pupil.agent.snapshot().graph)
     assert ends[0] == ends[1]
+
+
+def test_forgetting_starts_the_succession_over_while_the_critics_concepts_answer():
+    class Cramped(Early):
+        config = changed(Early.config, {"learner.dreamer.actor.places": 2})
+
+    room, corner, pupil = world("Room-v0"), world("Room-v0", start=[0, 1]), Pupil(0, Cramped)
+    pupil.train(corner, 40, "task")
+    pupil.train(room, 120, "task")
+    learner = pupil.contexts[1].learner
+    assert learner.dreamer is not None and len(learner.knowledge.ids) > 2
+    pupil.forget(corner)
+    assert learner.dreamer is None and learner.knowledge.ids
+    pupil.restart(through_a_store)
+    pupil.train(room, 80, "task")
+    assert critic_leads(pupil.contexts[1].learner.dreamer)

@@ -16,7 +16,13 @@ from lifelong.agents.concept.exploration import ExplorationConfig, ExtendedEpsil
 from lifelong.agents.concept.imagination import revision
 from lifelong.agents.concept.imagination.config import DreamerConfig
 from lifelong.agents.concept.imagination.dreamer import Dreamer
-from lifelong.agents.concept.imagination.succession import SuccessionConfig, has_failed, succeed, suits_dreamer
+from lifelong.agents.concept.imagination.succession import (
+    SuccessionConfig,
+    critic_leads,
+    has_failed,
+    succeed,
+    suits_dreamer,
+)
 from lifelong.agents.concept.model.repetition import RepetitionConfig, repetition
 from lifelong.agents.concept.model.yardstick import YardstickConfig
 from lifelong.agents.concept.replay import ReplayBuffer, ReplayConfig, Transitions
@@ -293,7 +299,12 @@ class ConceptLearner:
             self.due, self.critic_due = int(share * self.due), int(share * self.critic_due)
 
     def renew_dreamer(self) -> None:
-        """Its weights and scales hold all that it was ever fitted to. A new one knows the buffer and the concepts."""
-        if self.dreamer is not None:
+        """Its weights and scales hold all that it was ever fitted to. A new one knows the buffer and the concepts.
+
+        The critic's concepts may not fit into a dreamer, and would lose their probation: the succession starts over.
+        """
+        if self.dreamer is not None and critic_leads(self.dreamer):
+            self.dreamer = None
+        elif self.dreamer is not None:
             with one_thread():
                 self.dreamer = revision.reborn(self.dreamer, self.replay, self.knowledge.smooth, self.config.discount)

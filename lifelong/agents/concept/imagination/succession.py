@@ -63,10 +63,15 @@ def succeed(dreamer: Dreamer, known: Smooth, transitions: Transitions, bar: floa
     trials.first_record = trials.last_progress = trials.kept = min(returns)
 
 
+def critic_leads(dreamer: Dreamer) -> bool:
+    """Whether the critic's concepts are still the incumbent."""
+    return dreamer.incumbent is not None and bool((dreamer.incumbent.ids < 0).any())
+
+
 def has_failed(dreamer: Dreamer, config: SuccessionConfig) -> bool:
     """Gradients stay in a local optimum that the critic's searches get out of."""
     if dreamer.progress.rewards != "dense":  # Then the critic had found next to nothing.
         return False
-    steps, critic_leads = dreamer.progress.steps, dreamer.incumbent is not None and dreamer.incumbent.ids[0] < 0
+    steps = dreamer.progress.steps
     missed = dreamer.trials.bar is not None and steps > config.probation
-    return bool(missed or (critic_leads and steps > config.long_probation))
+    return bool(missed or (critic_leads(dreamer) and steps > config.long_probation))
