@@ -4,8 +4,13 @@ import json
 import os
 import subprocess
 import sys
+from types import FunctionType
 
+import numba
 import pytest
+
+from lifelong import Life
+from lifelong.agents import agent_class
 
 KERNELS = """
 import numpy as np
@@ -96,3 +101,16 @@ def test_a_cache_that_is_cut_short_is_made_again(sources):
         file.write_bytes(b"" if file.suffix == ".nbi" else file.read_bytes()[:99])
     assert run(PROBE).stdout == first
     assert all(json.loads(run(PROBE).stdout)[1])
+
+
+@pytest.mark.parametrize(("module", "notices"), [("lifelong.agents.late", 1), ("a_users_plant", 0), (None, 0)])
+def test_kernels_that_an_agent_needs_only_later_are_announced_once(workdir, monkeypatch, module, notices):
+    said, kind = [], agent_class("random")
+
+    def learn(self, transition):
+        numba.njit(FunctionType((lambda: 0).__code__, {"__name__": module}))()
+
+    monkeypatch.setattr(kind, "warm_up", lambda notify: None, raising=False)
+    monkeypatch.setattr(kind, "learn", learn)
+    Life(listen=said.append).train(env="CartPole-v1", steps=2, agent="random", eval_episodes=1)
+    assert sum("Compiling" in str(each) for each in said) == notices

@@ -71,11 +71,11 @@ def _fields(types: Any) -> list[Any]:
 
 
 class _FirstCompilation(Listener):
-    def __init__(self, notify: Callable[[], None]) -> None:
-        self.pending = [notify]
+    def __init__(self, notify: Callable[[], None], package: str) -> None:
+        self.pending, self.package = [notify], package
 
     def on_start(self, event: Event) -> None:
-        while self.pending:
+        if self.pending and str(event.data["dispatcher"].py_func.__module__).startswith(self.package):
             self.pending.pop()()
 
     def on_end(self, event: Event) -> None:
@@ -83,7 +83,7 @@ class _FirstCompilation(Listener):
 
 
 @contextmanager
-def announcing_compilation(notify: Callable[[], None]) -> Iterator[None]:
-    """Call `notify` once if anything inside has to be compiled, and not merely loaded."""
-    with install_listener("numba:compile", _FirstCompilation(notify)):
+def announcing_compilation(notify: Callable[[], None], package: str = "") -> Iterator[None]:
+    """Call `notify` once if a kernel, of this package or of any, has to be compiled inside, and not merely loaded."""
+    with install_listener("numba:compile", _FirstCompilation(notify, package)):
         yield

@@ -1,6 +1,7 @@
 """Brings a life's agent back from its store."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -15,6 +16,8 @@ from lifelong.percepts import Signature
 from lifelong.store import Store
 from lifelong.store.records import Checkpoint, LifeRecord, TaskRecord
 from lifelong.training.task_records import task_of
+
+_COMPILING = "Compiling the agent's kernels. This happens once, and can take a minute."
 
 
 def agent_folder(name: str, store: Store | None, first: str | None = None) -> str | None:
@@ -40,11 +43,20 @@ def trust_store(store: Store) -> list[str]:
 
 def warm_up(kind: Any, say: Callable[[str], None], signatures: Iterable[Signature]) -> None:
     """Load the compiled kernels that an agent class needs for such tasks, so that no clock counts it."""
-    notify = cache(lambda: say("Compiling the agent's kernels. This happens once, and can take a minute."))
+    notify = cache(lambda: say(_COMPILING))
     if hasattr(kind, "warm_up"):
         kind.warm_up(notify)
     if hasattr(kind, "warm_up_continuous") and any(signature.continuous for signature in signatures):
         kind.warm_up_continuous(notify)
+
+
+def announcing_late_kernels(kind: Any, say: Callable[[str], None]) -> AbstractContextManager[None]:
+    """For those that few tasks come to need, such as a dreamer's where actions are discrete."""
+    if not hasattr(kind, "warm_up"):
+        return nullcontext()
+    from lifelong.core.compiled import announcing_compilation  # numba is slow to load.
+
+    return announcing_compilation(lambda: say(_COMPILING), "lifelong.agents.")
 
 
 def new_agent(kind: Any, life: LifeRecord) -> Agent:

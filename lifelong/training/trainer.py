@@ -11,7 +11,7 @@ from lifelong.store import Writer
 from lifelong.store.records import Run
 from lifelong.training.admission import Admission
 from lifelong.training.evaluator import Evaluator
-from lifelong.training.loading import new_agent, warm_up
+from lifelong.training.loading import announcing_late_kernels, new_agent, warm_up
 from lifelong.training.meter import Meter
 from lifelong.training.plan import Request, make_plan, who
 from lifelong.training.progress import Listener
@@ -44,6 +44,7 @@ def train(path: Path, request: Request, listen: Listener, makers: Makers | None 
         if writer:
             evaluator.add_remembered(writer, makers or {})
         warm_up(plan.kind, listen, [*admission.signatures().values(), *(task.signature for task in known.values())])
+        stack.enter_context(announcing_late_kernels(plan.kind, listen))
         interrupt = stack.enter_context(DeferredInterrupt())
         meter.pause = interrupt.check
 
