@@ -34,7 +34,8 @@ def predict_microseconds(concepts=500):
     """Training never grows so many smooth concepts, so a lander's are copied and scattered until there are."""
     with tempfile.TemporaryDirectory() as folder:
         life = Life(Path(folder, "life.db"))
-        life.train(env="LunarLander-v3", steps=2_000, eval_episodes=1, eval_every_steps=2_000)
+        critic = {"imagination": False}
+        life.train(env="LunarLander-v3", steps=2_000, eval_episodes=1, eval_every_steps=2_000, settings=critic)
         trained, agent = life.policy(), life.agent()
     codec: Codec = trained.codec
     context, rng = next(iter(agent.repertoire.contexts.values())), np.random.default_rng(0)

@@ -126,6 +126,7 @@ class LearningContext:
 
     def act(self, percept: Percept) -> Action:
         if self.signature.continuous:
+            # The middle plus half the range can round past a bound, and known concepts may predate moved bounds.
             return np.clip(self.learner.act(percept), *np.transpose(self.signature.bounds))
         choose = self.learner.act if self.rest.ideal is None else self.learner.exploit
         return self.permutation.outward[choose(self.permutation.percept(percept))]
