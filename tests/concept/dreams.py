@@ -26,7 +26,7 @@ SMALL = {
     "horizons.lengths": (6,),
     "rollouts": 0.67,
     "values.steps": 0.67,
-    "rollout.starts": 16,
+    "rollout.trajectories": 32,
 }
 
 

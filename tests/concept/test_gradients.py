@@ -87,7 +87,7 @@ def test_a_rollout_follows_the_return_back_to_every_action(length):
     for env in puck(), puck(length=length), puck():
         pupil.train(env, 50, "puck")
     dreamer = pupil.contexts[1].learner.dreamer
-    config = replace(dreamer.config.rollout, starts=2, least_deviation=1.0, margin=100.0)
+    config = replace(dreamer.config.rollout, trajectories=4, least_deviation=1.0, margin=100.0)
     rollout = Rollout(dreamer.model, dreamer.values, dreamer.config.actor.places, 4, config)
     misfits, answers = dreamer.actor.matrices()
     matrices, starts = Matrices(misfits, F(0.2) * answers), np.random.default_rng(0).uniform(-1, 1, (2, 3)).astype(F)

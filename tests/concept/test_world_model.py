@@ -126,21 +126,6 @@ def test_a_search_with_a_discount_heads_for_a_prize():
     assert end(None) > 1 and abs(end(0.99)) < 0.4
 
 
-def test_the_model_knows_when_it_errs_more_than_it_expects():
-    rng = np.random.default_rng(0)
-    obs, actions = rng.uniform(-2, 2, (2, 400, 1))
-
-    def steps(noise):
-        return obs, actions, obs + noise * rng.normal(size=obs.shape), obs[:, 0], np.zeros(400, bool)
-
-    model, _ = fitted(*steps(0.2))
-    for noise, expected in (0.1, 1), (0.34, 1.6), (2, 2):
-        sampler = remembered(*steps(noise))
-        for _ in range(60):
-            model.calibrate(sampler, 64)
-        assert model.overconfidence == pytest.approx(expected, rel=0.2)
-
-
 @pytest.mark.parametrize(("ends", "spread"), [(False, 0.05), (True, 0.25)])
 def test_scales_keep_the_brink_in_view_where_episodes_can_end(ends, spread):
     obs = np.random.default_rng(0).normal(size=(900, 1)) * np.repeat([1, 1e-3, 1e-3], 300)[:, None]

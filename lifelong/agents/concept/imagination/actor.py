@@ -22,8 +22,8 @@ class ActorConfig:
     places: int = 64
     """The most concepts."""
     rate: float = 0.018
-    half_life: int = 10_000
-    """The steps after which the rate has halved."""
+    half_life: int = 500
+    """The rate has halved after so many steps for each sensor and action."""
     gate_rate: float = 0.45
     """The gates' share of the rate."""
     momentum: float = 0.8
@@ -140,6 +140,7 @@ class ConceptActor:
 
     def __init__(self, signature: Signature, config: ActorConfig) -> None:
         sensors, actions = len(signature.sensors), len(signature.actions)
+        self._half_life = config.half_life * (sensors + actions)
         self._decay = config.decay if signature.continuous else config.logit_decay
         shapes = (2, sensors, config.places), (actions, sensors + 1, config.places), (1, sensors + 1, actions)
         self.config, self.ids = config, np.zeros(config.places, np.int64)
@@ -167,7 +168,7 @@ class ConceptActor:
         size = np.sqrt((by_gate * by_gate).sum() + config.own_gain**2 * (by_answer * by_answer).sum())
         if not 1e-20 < size < np.inf:
             return
-        rate = config.rate / (1 + steps / config.half_life)
+        rate = config.rate / (1 + steps / self._half_life)
         parts = by_gate, by_answer.transpose(1, 0, 2), by_answer.sum(2)[None]
         paces = (config.gate_rate * rate, 0.0), (rate, self._decay), (rate, self._decay)
         for optimiser, part, pace in zip(self._optimisers, parts, paces, strict=True):

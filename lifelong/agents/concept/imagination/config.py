@@ -24,6 +24,8 @@ class DreamerConfig:
     """...and of improving the concepts, if a rollout lasted one step..."""
     thrift: float = 0.8
     """...to be divided by its length to this power."""
+    usual_inputs: int = 12
+    """With more sensors and action numbers, there are more rollouts in proportion, up to twice as many."""
     youth: int = 1_500
     """Fits and rollouts are 1 + this / steps times as many."""
     flat_share: float = 0.25

@@ -39,6 +39,8 @@ class DreamerProgress:
     steps: int = 0
     consolidated: int = 0
     """The count of steps at the last consolidation."""
+    age: int = 0
+    """The steps in which the concepts had rewards to follow. Their rate falls with it."""
     length: int = 0
     """Of a rollout."""
     rewards: Rewards = "flat"
@@ -108,8 +110,8 @@ class Dreamer:
     def horizon(self, discount: float) -> float:
         """The discount that it works with."""
         scales = self.model.scales
-        forfeits = self.model.has_endings and scales.reward_centre > scales.reward_unit
-        return stretched(discount, self.trials, forfeits, self.config.horizons)
+        pays = scales.reward_centre > scales.reward_unit or self.progress.rewards == "sparse"
+        return stretched(discount, self.trials, pays and self.model.has_endings, self.config.horizons)
 
     def act(self, percept: Percept, knowledge: Knowledge, replay: ReplayBuffer, discount: float) -> Action:
         progress, explorer, config, rng, turn = self.progress, self.explorer, self.config, self.rng, self.trials.turn
@@ -139,6 +141,7 @@ class Dreamer:
     def notice(self, transition: Transition) -> None:
         progress = self.progress
         progress.steps += 1
+        progress.age += progress.rewards != "flat" and not progress.pursuing
         if progress.searching:
             self.trials.turn = "explorer"
         if self.trials.turn == "challenger" and not self.trials.length:
@@ -157,8 +160,6 @@ class Dreamer:
         progress, config, sampler = self.progress, self.config, Sampler(replay.transitions, self.rng)
         scales, discount = self.model.scales, self.horizon(discount)
         work = config.period * (1 + config.youth / progress.steps)
-        if progress.consolidated:
-            self.model.calibrate(sampler, progress.steps - progress.consolidated)
         self._rescale(sampler)
         self.model.fit(sampler, round(config.fits * work))
         self._review_search(sampler)
@@ -167,7 +168,8 @@ class Dreamer:
             self.population.found(sample)
         progress.length = rollout_length(progress.length, self.model, sampler, config.horizons)
         work *= (config.flat_share if progress.rewards == "flat" else 1) / progress.length**config.thrift
-        for _ in range(round(config.rollouts * work)):
+        size = min(max((self.model.sensors + self.model.actions) / config.usual_inputs, 1), 2)
+        for _ in range(round(config.rollouts * size * work)):
             self._improve(sampler, discount)
         self.values.network.settle()
         self.actor.settle(min(1, config.averaging * config.period / progress.steps))
@@ -207,6 +209,6 @@ class Dreamer:
             self._rollout = Rollout(self.model, values, config.actor.places, progress.length, config.rollout)
         rollout = self._rollout
         starts = self.model.scales.readings(sampler.transitions.obs[sampler.starts(rollout.count // 2, config.prized)])
-        self.actor.learn(rollout.gradient(starts, self.actor.matrices(), discount, self.rng), progress.steps)
+        self.actor.learn(rollout.gradient(starts, self.actor.matrices(), discount, self.rng), progress.age)
         progress.worth = config.rollout.entropy * rollout.advantage * values.unit
         values.learn(rollout.readings, rollout.returns, rollout.alive, sampler, discount)

@@ -13,8 +13,8 @@ from lifelong.agents.concept.model.world import WorldModel
 class HorizonConfig:
     lengths: tuple[int, ...] = (6, 12, 24)
     """Of a rollout."""
-    blur: float = 0.7
-    """A rollout lasts until the model's deviations add up to so many spreads..."""
+    blur: float = 2.0
+    """A rollout lasts until the model's deviations, as a distance, add up to so many spreads..."""
     tolerance: float = 1.6
     """...and keeps its length while that is right within this factor."""
     sample: int = 128
@@ -28,7 +28,7 @@ def rollout_length(length: int, model: WorldModel, sampler: Sampler, config: Hor
     """What this `length` becomes. Through many uncertain steps, gradients are mostly noise (Parmas et al., 2018)."""
     scales, seen, rows = model.scales, sampler.transitions, sampler.latest(0.5, config.sample)
     noise = (model.predict(seen.obs[rows], seen.taken[rows]).noise / scales.spread)[:, scales.numeric]
-    deviation = np.median(np.linalg.norm(noise, axis=1)) / np.sqrt(max(noise.shape[1], 1))
+    deviation = np.median(np.linalg.norm(noise, axis=1))
     misses = {each: abs(np.log(each * (deviation + 1e-9) / config.blur)) for each in config.lengths}
     return length if misses.get(length, np.inf) < np.log(config.tolerance) else min(misses, key=misses.__getitem__)
 

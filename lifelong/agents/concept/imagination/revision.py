@@ -50,7 +50,7 @@ def reborn(old: Dreamer, replay: ReplayBuffer, known: Smooth, discount: float) -
     """A dreamer that holds nothing but this experience and these concepts, and goes on from them."""
     dreamer, config = Dreamer(old.signature, old.ledger, old.rng, old.config), old.config
     sampler, progress = Sampler(replay.transitions, old.rng), dreamer.progress
-    progress.steps = dreamer.trials.improved_at = len(sampler.rows)
+    progress.steps = progress.age = dreamer.trials.improved_at = len(sampler.rows)
     if not progress.steps or not len(known.ids):
         return dreamer
     dreamer.model.scales.update(sampler, progress.steps)

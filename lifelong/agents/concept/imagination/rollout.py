@@ -23,8 +23,8 @@ _F = np.float32
 class RolloutConfig:
     stride: int = 4
     """Values are looked up every so many steps, and at least three times."""
-    starts: int = 32
-    """For each member."""
+    trajectories: int = 64
+    """An even number for each member."""
     trace: float = 2.0
     """λ is 1 less this over the horizon."""
     action_noise: float = 0.8
@@ -52,15 +52,16 @@ class Rollout:
     ) -> None:
         self.model, self.values, self.config, self.discrete = model, values, config, model.scales.choices > 0
         sensors, actions, self.stride = model.sensors, model.actions, min(config.stride, max(horizon // 3, 1))
-        self.count = count = config.starts * model.dynamics.config.members
+        self.count = count = config.trajectories
+        share = count // model.dynamics.config.members
         self.readings = np.zeros((horizon + 1, count, sensors), _F)
         self._terms = np.ones((horizon + 1, count, 2 * sensors + 1), _F)
         self._outputs, self._taken = np.zeros((2, horizon, count, actions), _F)
         self._slopes = np.zeros((horizon, 2, count, sensors), _F)
         self._focus = [Focus(terms, out, places) for terms, out in zip(self._terms, self._outputs, strict=False)]
         self._by_misfit, self._by_answer = np.zeros((count, places), _F), np.zeros((count, actions, places), _F)
-        first = DensePass(model.dynamics.average, config.starts)
-        self._dynamics = [first] + [DensePass(model.dynamics.average, config.starts, first) for _ in range(horizon - 1)]
+        first = DensePass(model.dynamics.average, share)
+        self._dynamics = [first] + [DensePass(model.dynamics.average, share, first) for _ in range(horizon - 1)]
         self._reward, self._ending = (DensePass(each.average, horizon * count) for each in (model.reward, model.ending))
         self._value = DensePass(values.network.live, horizon // self.stride * count)
         self.returns, self.alive = np.zeros((2, horizon, count), _F)
@@ -98,7 +99,7 @@ class Rollout:
             usual = np.maximum(np.clip(self._focus[0].forward(matrices), -1, 1).std(0), self.config.least_deviation)
             sizes = _F(self.config.action_noise) * usual * rng.random((count // 2, 1), _F).repeat(2, 0) ** 2
             shakes = self._noise(self._taken, rng) * sizes
-        luck, switch = _F(self.model.overconfidence) * self._noise(readings, rng), scales.switch & scales.moving
+        luck, switch = self._noise(readings, rng), scales.switch & scales.moving
         for h, (focus, batch) in enumerate(zip(self._focus, self._dynamics, strict=True)):
             now, inputs = readings[h], batch.features.reshape(count, -1)
             steps.choose(now, focus.forward(matrices), shakes[h], self.discrete, self._taken[h], inputs)

@@ -31,8 +31,8 @@ class SearchConfig:
     horizon: int = 96
     followed: int = 24
     """The steps of a plan that are taken."""
-    plans: int = 48
-    """For each member."""
+    plans: int = 96
+    """The members share them evenly."""
     sample: int = 1_024
     stride: int = 4
     """Novelty, rewards and values are looked up every so many steps."""
@@ -77,7 +77,8 @@ class _Course(NamedTuple):
 
 def _imagine(model: WorldModel, obs: Floats, actions: Singles, sampler: Sampler, config: SearchConfig) -> _Course:
     scales, sensors, (horizon, count, _) = model.scales, model.sensors, actions.shape
-    dynamics, whitening = DensePass(model.dynamics.average, config.plans), _whitening(model, sampler, config.sample)
+    dynamics = DensePass(model.dynamics.average, count // model.dynamics.config.members)
+    whitening = _whitening(model, sampler, config.sample)
     (change, drift), (low, high), switch = scales.step_units(), scales.limits(1.3), scales.switch & scales.moving
     readings, novelty = np.tile(scales.readings(obs), (horizon + 1, count, 1)), np.zeros((horizon, count))
     inputs = dynamics.features.reshape(count, -1)[:, : sensors + model.actions]
@@ -116,7 +117,7 @@ def plan(
 ) -> NDArray[Any]:
     """The next choices, or the next actions from −1 to 1. With a discount, it also heads for the best return."""
     model, scales, members = values.model, values.model.scales, values.model.dynamics.config.members
-    drawn = _held_actions((config.horizon, members * config.plans), model.actions, scales.choices, sampler.rng)
+    drawn = _held_actions((config.horizon, config.plans), model.actions, scales.choices, sampler.rng)
     course = _imagine(model, obs, scales.inputs(drawn) if scales.choices else drawn.astype(_F), sampler, config)
     gains = (np.cumprod(1 - course.ending, 0) * course.novelty).sum(0).reshape(members, -1)
     scores = (gains / (gains.mean(1, keepdims=True) + 1e-12)).ravel()

@@ -29,13 +29,16 @@ class WorldConfig:
     """With no more sensors and action numbers than this..."""
     narrow: int = 32
     """...no network is wider than this."""
+    many_inputs: int = 16
+    """With more, the data leave more open, and the dynamics have twice the members..."""
+    split_batch: int = 96
+    """...each with a batch of this size."""
     prior: float = 300.0
     """This over itself plus the transitions is added to the weight decay, so that few are not learned by heart."""
     batch: int = 160
     outcome_batch: int = 128
     endings_in_batch: int = 16
     """Their excess is taken off the odds again."""
-    most_overconfidence: float = 2.0
 
 
 class Prediction(NamedTuple):
@@ -91,12 +94,14 @@ class WorldModel:
             replace(each, width=int(min(each.width, widest)))
             for each in (config.dynamics, config.reward, config.ending)
         )
-        self.dynamics = DenseNetwork(sensors + actions, 2 * sensors, config.batch, rng, dynamics)
+        batch = config.batch
+        if sensors + actions > config.many_inputs:
+            dynamics, batch = replace(dynamics, members=2 * dynamics.members), config.split_batch
+        self.dynamics = DenseNetwork(sensors + actions, 2 * sensors, batch, rng, dynamics)
         self.reward = DenseNetwork(2 * sensors + actions, 1, config.outcome_batch, rng, reward)
         self.ending = DenseNetwork(sensors + actions, 2, config.outcome_batch, rng, ending)
-        self.calibration = np.array([np.inf, 1.0, 1.0])
-        """What is taken off the logit of an ending; the mean square of the reward's relative error; and the errors of
-        the readings on steps that it has not been fitted to, in its own deviations."""
+        self.calibration = np.array([np.inf, 1.0])
+        """What is taken off the logit of an ending, and the mean square of the reward's relative error."""
 
     @property
     def networks(self) -> dict[str, DenseNetwork]:
@@ -109,18 +114,6 @@ class WorldModel:
     def state(self) -> Columns:
         parts = {name: network.state() for name, network in self.networks.items()} | {"scales": self.scales.state()}
         return nested(parts) | {"calibration": self.calibration}
-
-    @property
-    def overconfidence(self) -> float:
-        return float(np.clip(self.calibration[2], 1, self.config.most_overconfidence))
-
-    def calibrate(self, sampler: Sampler, fresh: int) -> None:
-        """On so many of the last transitions, before it is fitted to them."""
-        seen, rows, numeric = sampler.transitions, sampler.rows[-min(fresh, self.config.batch) :], self.scales.numeric
-        expected = self.predict(seen.obs[rows], seen.taken[rows])
-        scores = (seen.obs[rows + 1] - expected.readings)[:, numeric] / expected.noise[:, numeric]
-        if scores.size and np.isfinite(scores).all():
-            self.calibration[2] += 0.05 * (np.sqrt(np.minimum(scores**2, 16).mean()) - self.calibration[2])
 
     def fit(self, sampler: Sampler, steps: int) -> None:
         for _ in range(steps):
