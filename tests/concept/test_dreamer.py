@@ -165,6 +165,17 @@ def test_concepts_that_are_published_again_are_not_said_to_have_changed():
     assert touched
 
 
+def test_it_searches_between_trials_until_a_trial_wins_a_prize():
+    pupil, _, dreamer = trained(60)
+    learner = pupil.contexts[1].learner
+    rewards = learner.replay.transitions.reward
+    rewards[:], rewards[5], dreamer.progress.rewards = 0, 1, "flat"
+    for peak, pursuing in (None, True), (0.0, True), (1.0, False):
+        dreamer.trials.peaks[1] = peak
+        learner.consolidate()
+        assert dreamer.progress.pursuing == pursuing and not dreamer.progress.searching
+
+
 def test_switches_reach_a_dreamer_that_is_under_way():
     pupil, env, dreamer = trained(60)
     settings = Brief.Settings(pruning=False, merging=False, novelty_search=False)

@@ -1,11 +1,14 @@
 """With discrete actions, when a dreamer takes the critic's place."""
 
+import numpy as np
 import pytest
 from dreams import Brief
 from pupils import Pupil, through_a_store, world
 
 from lifelong.agents.concept import changed
-from lifelong.agents.concept.imagination.succession import critic_leads
+from lifelong.agents.concept.imagination.succession import SuccessionConfig, critic_leads, suits_dreamer
+from lifelong.agents.concept.replay import ReplayBuffer
+from lifelong.percepts import Percept, Sensor, Signature, Transition
 
 
 class Early(Brief):
@@ -26,6 +29,18 @@ def learner_after(env, steps, seed=0, **settings):
 )
 def test_a_dreamer_comes_only_where_rewards_are_graded(env, settings, dreams):
     assert (learner_after(world(env), 150, **settings)[1].dreamer is not None) == dreams
+
+
+@pytest.mark.parametrize(
+    ("price", "prized_episodes", "dreams"), [(0.1, 0, True), (0.1, 2, True), (0.1, 9, False), (0, 2, False)]
+)
+def test_a_dreamer_comes_where_acting_has_a_price_and_most_episodes_miss_the_prize(price, prized_episodes, dreams):
+    signature, rng = Signature(tuple(map(Sensor, "abcde")), ("rest", "push")), np.random.default_rng(0)
+    replay, percepts = ReplayBuffer(signature), [Percept(obs, np.ones(2, bool)) for obs in rng.normal(size=(501, 5))]
+    for step, action in enumerate(rng.integers(2, size=500)):
+        reward = (step % 50 == 20 and step // 50 < prized_episodes) - price * action
+        replay.add(step + step // 50, Transition(percepts[step], action, reward, percepts[step + 1], False, False))
+    assert suits_dreamer(replay.transitions, signature, SuccessionConfig()) == dreams
 
 
 def test_the_critic_keeps_a_task_with_few_sensors():
