@@ -95,7 +95,7 @@ def _imagine(model: WorldModel, obs: Floats, actions: Singles, sampler: Sampler,
         ending[:], height[:] = model.ending_chances(model.ending.answer(every).outputs.reshape(horizon, count, 2))
         low, high = scales.readings(_walls(sampler))
         ending[((readings[1:] < low) | (readings[1:] > high)).any(2)] = 1
-    return _Course(readings, ending, scales.rewards[1, 0] + np.ptp(scales.rewards[1]) * height, novelty)
+    return _Course(readings, ending, scales.final_rewards(height), novelty)
 
 
 def _worth(course: _Course, drawn: NDArray[Any], values: StateValues, discount: float, config: SearchConfig) -> Floats:

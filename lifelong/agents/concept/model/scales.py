@@ -117,6 +117,11 @@ class Scales:
         """The reverse of `inputs`, but for a choice, which is given as its index."""
         return scaled if self.choices else self.actions[0] + self.actions[1] * np.clip(scaled, -1, 1)
 
+    def final_rewards(self, heights: Floats | Singles) -> Floats:
+        """Those that lie these shares of the way from the least so far to the greatest."""
+        least, most = self.rewards[1]
+        return least + (most - least) * heights
+
     def step_units(self) -> Singles:
         """(2, sensors) the change and the drift, in spreads."""
         return (self.running[:1:-1, :-1] / self.spread).astype(np.float32)

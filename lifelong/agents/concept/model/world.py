@@ -180,9 +180,9 @@ class WorldModel:
         noise = scales.change * np.sqrt(np.where(scales.switch, chances * (1 - chances), noise**2).mean(0))
         readings = np.where(scales.moving, means.mean(0), obs)
         chance, height = self.ending_chances(self.ending.answer(inputs).outputs[0])
-        reward, (least, most) = self.expected_reward(obs, actions, readings)[0], scales.rewards[1]
+        reward = self.expected_reward(obs, actions, readings)[0]
         spreads = noise * scales.moving, means.std(0) * scales.moving
-        return Prediction(readings, *spreads, reward, chance.astype(float), least + (most - least) * height)
+        return Prediction(readings, *spreads, reward, chance.astype(float), scales.final_rewards(height))
 
     def expected_reward(self, obs: Floats, actions: Floats | Ints, next_obs: Floats) -> tuple[Floats, Floats]:
         """The mean and the deviation."""
