@@ -1,7 +1,7 @@
 """The one protocol that serves our agent, every baseline and a user's own."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict
 
@@ -106,6 +106,17 @@ class GraphAgent(Protocol):
 
     def forget(self, steps: Sequence[range], born: set[int]) -> None:
         """Drop the experience of these life steps, and the concepts that rest on it alone. The task bore `born`."""
+
+
+@runtime_checkable
+class IncrementalEraser(Protocol):
+    """A `GraphAgent` that need not clear again what a checkpoint shares with its parent."""
+
+    def restore_to_erase(self, snapshot: Snapshot, parent: Self | None) -> None:
+        """In place of `restore`, on an agent that will `forget` once and be saved, and nothing else.
+
+        `parent` has done so with the parent checkpoint, and is not used again.
+        """
 
 
 @runtime_checkable

@@ -1,6 +1,6 @@
 """Writes the checkpoints of a copy anew, from a task's first on and parents first, without what it taught."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -50,6 +50,8 @@ class Eraser:
         self._kept: dict[int, dict[int, int]] = {}
         """By checkpoint, the births of the exposed concepts that stay."""
         self._births_of_events: dict[int, int] = {}
+        self._births: dict[int, _Birth] = {}
+        """By concept, those on the current branch that have been looked up."""
         self._first_made = self._next_id = execute(old, "SELECT coalesce(max(concept), 0) + 1 FROM events").scalar_one()
 
     def run(self) -> Erasure:
@@ -62,7 +64,7 @@ class Eraser:
         head, previous = roll_back(new, 0), 0
         for point in (point for point in points if point.id >= self._first):
             if point.parent is not None and point.parent != previous:
-                head = roll_back(new, point.parent)
+                head, self._births = roll_back(new, point.parent), {}
             timeline.extend_branch(new, point)
             lineages[point.id] = self._rewrite(head, point, events.get(point.id, []), lineages[point.parent])
             previous = point.id
@@ -91,7 +93,7 @@ class Eraser:
             steps += (range(lineage.life_step, point.life_step),)
         first_event = execute(new, "SELECT coalesce(max(id), 0) FROM events").scalar_one()
         head.record(new, point.id, [event for event in events if event[:3] not in lineage.early])
-        revision = Revision(self._reader.read(point.id), [], point.size, point.trainer)
+        revision = Revision(self._reader.read(point.id, point.parent), [], point.size, point.trainer)
         concepts = revision.snapshot.graph.concepts
         before = {concept.id for concept in concepts}
         if steps:
@@ -105,11 +107,11 @@ class Eraser:
         statement = "UPDATE checkpoints SET size = :size, trainer = :trainer WHERE id = :id"
         execute(new, statement, size=to_json(revision.size), trainer=to_json(revision.trainer), id=point.id)
         head.fill(new, point.id, revision.snapshot, early + removals)
-        births = self._note_fates(first_event, before, after)
+        self._note_fates(first_event, before, after)
         exposed = self._spread(lineage.exposed, first_event, [*concepts, *revision.snapshot.graph.concepts])
         untraced = lineage.untraced or (any(steps) and not exposed)
         altered = (key for key in (after if untraced else exposed & after) if head.held[key].added_by >= self._first)
-        self._kept[point.id] = {births[key].row: key for key in altered}
+        self._kept[point.id] = {self._births[key].row: key for key in altered}
         self._unlink_rules(point.id, after)
         return _Lineage(point.life_step, steps, lineage.early.union(event[:3] for event in early), exposed, untraced)
 
@@ -124,24 +126,27 @@ class Eraser:
         contexts = {each for concept in concepts if concept.id in found for each in concept.contexts or [None]}
         return frozenset(found).union(each.id for each in concepts if contexts.intersection(each.contexts or [None]))
 
-    def _note_fates(self, first_event: int, before: set[int], after: set[int]) -> dict[int, _Birth]:
+    def _note_fates(self, first_event: int, before: set[int], after: set[int]) -> None:
         added = execute(self._new, "SELECT id, concept FROM events WHERE id > :id", id=first_event).all()
-        births = self._births(before | after | {key for _, key in added})
+        self._look_up(before | after | {key for _, key in added})
+        births = self._births
         self._births_of_events |= {event: births[key].row for event, key in added if key in births}
         self._unwanted |= {births[key].row for key in before - after}
-        self._unwanted |= {birth.row for birth in births.values() if birth.task == self._task}
         self._held |= {births[key].row for key in after}
-        return births
 
-    def _born(self, concepts: Iterable[int]) -> set[int]:
-        return {key for key, birth in self._births(concepts).items() if birth.task == self._task}
+    def _born(self, concepts: set[int]) -> set[int]:
+        self._look_up(concepts)
+        return {key for key in concepts & self._births.keys() if self._births[key].task == self._task}
 
-    def _births(self, concepts: Iterable[int]) -> dict[int, _Birth]:
-        """On the current branch."""
+    def _look_up(self, concepts: set[int]) -> None:
+        """Learn their births. Those in the task are unwanted."""
         statement = """SELECT e.concept, e.id, d.task
             FROM events e CROSS JOIN checkpoints c ON c.id = e.checkpoint CROSS JOIN checkpoints d ON d.id = e.during
             WHERE e.concept IN (SELECT value FROM json_each(:ids)) AND e.birth = 1 AND c.on_branch"""
-        return {key: _Birth(*birth) for key, *birth in execute(self._new, statement, ids=list(concepts))}
+        for key, row, task in execute(self._new, statement, ids=list(concepts.difference(self._births))):
+            self._births[key] = _Birth(row, task)
+            if task == self._task:
+                self._unwanted.add(row)
 
     def _unlink_rules(self, checkpoint: int, alive: Collection[int]) -> None:
         for found in results.rules(self._new, checkpoint).values():

@@ -49,9 +49,15 @@ class SnapshotReader:
         self._blobs: dict[int, blobs.Blob] = {}
         self._concepts: dict[int, Concept] = {}
         """By version."""
+        self._members: dict[int, dict[int, Held]] = {}
+        """Under the last checkpoint."""
 
-    def read(self, checkpoint: int) -> Snapshot:
-        held = versions.members(self._connection, checkpoint)
+    def read(self, checkpoint: int, parent: int | None = None) -> Snapshot:
+        if parent in self._members:
+            held = versions.members_after(self._connection, checkpoint, self._members[parent])
+        else:
+            held = versions.members(self._connection, checkpoint)
+        self._members = {checkpoint: held}
         snapshot, wanted = self.without_concepts(checkpoint, held), [member.version for member in held.values()]
         if new := [version for version in wanted if version not in self._concepts]:
             self._concepts.update(zip(new, versions.read(self._connection, new), strict=True))

@@ -38,6 +38,17 @@ def members(connection: Connection, checkpoint: int) -> dict[int, Held]:
     return {concept: Held(*held) for concept, *held in execute(connection, statement, checkpoint=checkpoint)}
 
 
+def members_after(connection: Connection, checkpoint: int, parent: dict[int, Held]) -> dict[int, Held]:
+    """The same, from its parent's and what it changed."""
+    held = dict(parent)
+    retired = "SELECT concept FROM retirements r CROSS JOIN versions v ON v.id = r.version WHERE r.checkpoint = :id"
+    for concept in execute(connection, retired, id=checkpoint).scalars():
+        held.pop(concept, None)
+    added = "SELECT concept, id, checkpoint, checksum FROM versions WHERE checkpoint = :id"
+    held |= {concept: Held(*version) for concept, *version in execute(connection, added, id=checkpoint)}
+    return {concept: held[concept] for concept in sorted(held)}
+
+
 def make_current(connection: Connection, checkpoint: int) -> None:
     """Point the views at another checkpoint."""
     execute(connection, "DELETE FROM current_versions")

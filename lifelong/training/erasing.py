@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from lifelong.agents.protocol import Agent, GraphAgent
+from lifelong.agents.protocol import Agent, GraphAgent, IncrementalEraser
 from lifelong.core.errors import LifelongError
 from lifelong.core.files import require_writable
 from lifelong.store import Store, Writer
@@ -32,7 +33,7 @@ def erase(path: Path, task: str, say: Listener, makers: Makers, confirm: Callabl
         before = load_graph_agent(writer, say)
         forgetting = Forgetting(writer, task, before, say, makers)
         points = {point.id: point for point in writer.checkpoints()}
-        unlearn = partial(_unlearn, partial(new_agent, type(before), writer.life()), task, points)
+        unlearn = _Unlearner(partial(new_agent, type(before), writer.life()), task, points)
         with writer.erasing(task, unlearn) as erasure:
             result = forgetting.save(restored(type(before), writer), [], lambda _: before, erased=True)
         steps = sum(stage.steps for stage in writer.stages() if stage.task == task)
@@ -49,16 +50,23 @@ def _notice(path: Path, task: str, copies: list[str]) -> str:
     )
 
 
-def _unlearn(
-    make: Callable[[], Agent], task: str, points: dict[int, Checkpoint],
-    old: Revision, point: Checkpoint, steps: list[range], born: set[int], first_id: int,
-) -> Revision:  # fmt: skip
-    agent = make()
-    agent.restore(old.snapshot)
-    assert isinstance(agent, GraphAgent)
-    take_out(agent, task, steps, born, life_steps(lineage(points, points[point.id])), first_id)
-    events, snapshot = agent.take_events(), agent.snapshot()
-    if point.kind == "partial" and point.task == task:
-        return Revision(snapshot, events, agent.size(), {})
-    episode = {name: array for name, array in old.snapshot.arrays.items() if name == ACTIONS}
-    return Revision(replace(snapshot, arrays=snapshot.arrays | episode), events, agent.size(), old.trainer)
+class _Unlearner:
+    def __init__(self, make: Callable[[], Agent], task: str, points: dict[int, Checkpoint]) -> None:
+        self._make, self._task, self._points = make, task, points
+        self._last: dict[int | None, Any] = {}
+        """The agent that was cleared last, under its checkpoint."""
+
+    def __call__(self, old: Revision, point: Checkpoint, steps: list[range], born: set[int], first_id: int) -> Revision:
+        agent, points = self._make(), self._points
+        if isinstance(agent, IncrementalEraser):
+            agent.restore_to_erase(old.snapshot, self._last.get(point.parent))
+            self._last = {point.id: agent}
+        else:
+            agent.restore(old.snapshot)
+        assert isinstance(agent, GraphAgent)
+        take_out(agent, self._task, steps, born, life_steps(lineage(points, points[point.id])), first_id)
+        events, snapshot = agent.take_events(), agent.snapshot()
+        if point.kind == "partial" and point.task == self._task:
+            return Revision(snapshot, events, agent.size(), {})
+        episode = {name: array for name, array in old.snapshot.arrays.items() if name == ACTIONS}
+        return Revision(replace(snapshot, arrays=snapshot.arrays | episode), events, agent.size(), old.trainer)

@@ -1,11 +1,12 @@
 """The `concept` agent: finds out which context it is in, and lets that one act and learn."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
 from lifelong.agents.concept import spans, state
+from lifelong.agents.concept.clearing import Clearing
 from lifelong.agents.concept.config import ConceptSettings, configured
 from lifelong.agents.concept.contexts.attribution import server_of
 from lifelong.agents.concept.contexts.belief import Belief
@@ -35,6 +36,7 @@ class ConceptAgent:
         self.settings, self.rng, self.ledger = settings, np.random.default_rng(seed), BackdatingLedger()
         self.repertoire = Repertoire(self.ledger, self.rng, configured(self.config, settings))
         self.tracker, self._view = ContextTracker(self.repertoire), GraphView()
+        self._clearing = Clearing()
 
     @staticmethod
     def warm_up(notify: Callable[[], None]) -> None:
@@ -102,7 +104,9 @@ class ConceptAgent:
         self, steps: Sequence[range], born: set[int], spared: Iterable[Sequence[range]] = (), first_id: int = 1
     ) -> None:
         self.ledger.next_id = max(self.ledger.next_id, first_id)
-        self.tracker.forget(spans.from_ranges(steps), born, [spans.from_ranges(each) for each in spared])
+        self._clearing.forget(
+            self.tracker, spans.from_ranges(steps), born, [spans.from_ranges(each) for each in spared]
+        )
 
     def snapshot(self) -> Snapshot:
         graph = self._view.graph(list(self.repertoire.contexts.values()))
@@ -113,3 +117,7 @@ class ConceptAgent:
         snapshot = VERSIONS.upgraded(snapshot)
         self._adopt(type(self.settings).model_validate(self.settings.model_dump() | snapshot.values["settings"]))
         state.load(self.tracker, snapshot)
+
+    def restore_to_erase(self, snapshot: Snapshot, parent: Self | None) -> None:
+        self._view, earlier = (parent._view, parent._clearing) if parent else (self._view, Clearing())
+        self.restore(self._clearing.remainder(VERSIONS.upgraded(snapshot), earlier))

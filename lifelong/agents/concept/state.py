@@ -6,11 +6,11 @@ keys or their meaning needs a step in `migrations.py`.
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from copy import deepcopy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ from lifelong.agents.concept.value.planning import Planner
 from lifelong.agents.concept.value.relevance import Metric
 from lifelong.agents.concept.value.value_iteration import Backup
 from lifelong.agents.parts.signatures import signature_from_state, signature_state
-from lifelong.graph import Concept
+from lifelong.graph import Concept, Graph
 from lifelong.snapshot import Columns, Snapshot
 
 Keys = Mapping[str, str]
@@ -125,6 +125,41 @@ def load(tracker: ContextTracker, snapshot: Snapshot) -> None:
         tracker.detector = detector = ChangeDetector(tracker.task[0])
         detector.pending = Pending(**_fields(arrays["pending"], _PENDING))
         _write(detector, _DETECTOR, values["detector"])
+
+
+class Stored(NamedTuple):
+    """All that a snapshot holds of one context, in a form that can be compared."""
+
+    values: dict[str, Any]
+    arrays: dict[str, bytes]
+    concepts: list[Concept]
+    """The first of those that share them has them."""
+
+
+def by_context(snapshot: Snapshot) -> dict[int, Stored]:
+    found = {number: Stored(snapshot.values[f"context {number}"], {}, []) for number, _ in snapshot.graph.contexts}
+    columns = {f"{owner}//{name}": each for owner, table in snapshot.experience.items() for name, each in table.items()}
+    for path, array in (snapshot.arrays | columns).items():
+        if (owner := path.partition("/")[0]).isdecimal():
+            found[int(owner)].arrays[path] = array.tobytes()
+    for concept in snapshot.graph.concepts:
+        found[concept.contexts[0]].concepts.append(concept)
+    return found
+
+
+def without(snapshot: Snapshot, numbers: Collection[int]) -> Snapshot:
+    """Leave out these contexts, which share no concepts with the others."""
+    owners, keys = set(map(str, numbers)), {f"context {number}" for number in numbers}
+    return replace(
+        snapshot,
+        values={key: value for key, value in snapshot.values.items() if key not in keys},
+        arrays={path: array for path, array in snapshot.arrays.items() if path.partition("/")[0] not in owners},
+        experience={owner: table for owner, table in snapshot.experience.items() if owner not in owners},
+        graph=Graph(
+            tuple(concept for concept in snapshot.graph.concepts if concept.contexts[0] not in numbers),
+            tuple(context for context in snapshot.graph.contexts if context.id not in numbers),
+        ),
+    )
 
 
 def _save_context(context: LearningContext) -> tuple[dict[str, Any], Columns]:

@@ -1,5 +1,6 @@
 """All of a life's contexts. Opens them, and teaches each, which rests while it is flawless and learns otherwise."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,6 +61,12 @@ class Repertoire:
         context = LearningContext(number, label, signature, permutation, self.ledger, self.rng, self.config.learner)
         self.contexts[number], self._related[signature.interface] = context, [*self.related(signature), context]
         return context
+
+    def take_in(self, contexts: Iterable[LearningContext]) -> None:
+        """Hold another repertoire's contexts too, to be saved with its own."""
+        self.contexts, self._related = dict(sorted((self.contexts | {each.id: each for each in contexts}).items())), {}
+        for context in self.contexts.values():
+            self._related.setdefault(context.signature.interface, []).append(context)
 
     def remove(self, context: LearningContext) -> None:
         del self.contexts[context.id]

@@ -1,6 +1,6 @@
 """Follows training from world to world, and gives each transition to its context."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
@@ -170,14 +170,20 @@ class ContextTracker:
         assert self.task is not None
         self.current = self.repertoire.open(*self.task, first, belief)
 
-    def forget(self, gone: Ints, born: set[int], spared: Sequence[Ints]) -> None:
-        affected = [each.signature for each in self.repertoire.contexts.values() if is_affected(each, gone, born)]
+    def forget(
+        self, gone: Ints, born: set[int], spared: Sequence[Ints], elsewhere: Mapping[Signature, set[bytes]]
+    ) -> None:
+        """`elsewhere` has, by interface, what contexts that it was restored without had seen of these steps."""
+        contexts = self.repertoire.contexts.values()
+        affected = [c.signature for c in contexts if c.signature.interface in elsewhere or is_affected(c, gone, born)]
         if self.task and self.detector and spans.during(self.detector.steps, gone).any():
             affected.append(self.task[0])
         for signature in {each.interface: each for each in affected}.values():
-            self._forget(signature, gone, born, spared)
+            self._forget(signature, gone, born, spared, elsewhere.get(signature.interface, set()))
 
-    def _forget(self, signature: Signature, gone: Ints, born: set[int], spared: Sequence[Ints]) -> None:
+    def _forget(
+        self, signature: Signature, gone: Ints, born: set[int], spared: Sequence[Ints], seen: set[bytes]
+    ) -> None:
         """Other tasks' steps that are held back stay so, unless the context that serves them goes: they inherit it."""
         repertoire, present = self.repertoire, self.task is not None and self.task[0].interface == signature.interface
         if present:
@@ -192,7 +198,7 @@ class ContextTracker:
         elif found:
             server = found[0]
         served = None if server is None else (server, held)
-        unlearn(repertoire.related(signature), leaving, gone, born, served, self.ledger, config.unlearning)
+        unlearn(repertoire.related(signature), leaving, gone, born, seen, served, self.ledger, config.unlearning)
         for context in leaving:
             repertoire.remove(context)
         if server is not None:

@@ -63,13 +63,15 @@ def _foretells(context: LearningContext, seen: Transitions, rows: Ints, config: 
 
 def unlearn(
     related: Sequence[LearningContext], leaving: Collection[LearningContext], gone: Ints, born: set[int],
-    held: tuple[LearningContext, Steps] | None, ledger: Ledger, config: UnlearningConfig,
+    elsewhere: set[bytes], held: tuple[LearningContext, Steps] | None, ledger: Ledger, config: UnlearningConfig,
 ) -> None:  # fmt: skip
     """Clear contexts with the same sensors and actions, of which some are `leaving`.
 
-    `held` is experience that no context has yet, with the one whose concepts serve it.
+    `elsewhere` are observations of those steps in contexts that are not at hand. `held` is experience that no context
+    has yet, with the one whose concepts serve it.
     """
-    before, forgotten = _alive(related), _observations(related, gone, born)
+    before, seen = _alive(related), observations(related, gone, born) | elsewhere
+    forgotten = np.frombuffer(bytearray().join(sorted(seen))).reshape(len(seen), len(related[0].signature.sensors))
     staying = [context for context in related if context not in leaving]
     exposed = [context for context in staying if context.may_hold(gone)]
     for context in exposed:
@@ -87,7 +89,7 @@ def _alive(contexts: Sequence[LearningContext]) -> set[int]:
     return {concept for context in contexts for concept in context.knowledge.ids + context.draft.ids}
 
 
-def _observations(related: Sequence[LearningContext], gone: Ints, born: set[int]) -> Floats:
+def observations(related: Sequence[LearningContext], gone: Ints, born: set[int]) -> set[bytes]:
     """What was seen in those steps. Where they have left the buffer, the exact concepts that they bore still tell."""
     buffers = [context.replay.transitions for context in related]
     inside = [spans.during(each.step, gone) for each in buffers]
@@ -95,7 +97,7 @@ def _observations(related: Sequence[LearningContext], gone: Ints, born: set[int]
     exacts = (context.knowledge.exact for context in related)
     if told := {key for exact in exacts for key, k in exact.position.items() if exact.ids[k] in born} - seen:
         seen |= told.difference(*(keys_of(each.obs[~rows]) for each, rows in zip(buffers, inside, strict=True)))
-    return np.frombuffer(bytearray().join(sorted(seen))).reshape(len(seen), len(related[0].signature.sensors))
+    return seen
 
 
 def _prune(sharers: list[LearningContext], forgotten: Floats, born: set[int], held: Steps, often: int) -> None:
