@@ -191,3 +191,8 @@ def test_a_reading_beyond_single_precision_leaves_actions_and_concepts_finite(gl
     assert np.isfinite(context.act(Percept(np.array([glitch, 0, 5]), np.ones(2, bool)))).all()
     pupil.train(puck(zero=glitch), 30, "task")
     assert all(np.isfinite(each).all() for each in (context.knowledge.smooth.q, context.knowledge.smooth.values))
+
+
+def test_without_a_discount_it_earns_the_best_immediate_rewards():
+    pupil, env, _ = trained(300, {"discount": 0})
+    assert pupil.score(env, 20, "puck") > STILL / 10

@@ -78,7 +78,8 @@ def test_rollouts_are_short_where_the_model_is_unsure(noise, length):
 
 
 @pytest.mark.parametrize(
-    ("longest", "limit", "endings", "steps"), [(50, 50, False, 50), (1000, 1000, False, 198), (1000, 0, True, 495)]
+    ("longest", "limit", "endings", "steps"),
+    [(50, 50, False, 50), (20, 7, False, 100), (1000, 1000, False, 198), (1000, 0, True, 495)],
 )
 def test_the_discount_looks_furthest_in_long_episodes_that_can_end(longest, limit, endings, steps):
     discount = stretched(0.99, Trials(longest=longest, limit=limit), endings, HorizonConfig())

@@ -37,4 +37,5 @@ def stretched(discount: float, trials: Trials, forfeits: bool, config: HorizonCo
     """It looks further in long episodes, and no further than a time limit."""
     steps = 1 / (1 - discount)
     steps = max(steps, (steps - 1) * trials.longest / (config.usual_life if forfeits else config.usual_episode))
-    return 1 - 1 / min(steps, trials.longest if trials.limit else steps)
+    # Where a longer episode has ended by itself, it was only a stage's end that cut one.
+    return 1 - 1 / min(steps, trials.limit if 0 < trials.limit == trials.longest else steps)
