@@ -189,9 +189,9 @@ class Dreamer:
 
     def _rescale(self, sampler: Sampler) -> None:
         scales, progress = self.model.scales, self.progress
-        centre, spread, numeric = scales.centre.copy(), scales.spread.copy(), scales.numeric
-        scales.update(sampler, progress.steps - progress.consolidated if progress.consolidated else len(sampler.rows))
-        kept = numeric & (scales.spread <= self.config.widening * spread)
+        centre, spread = scales.centre.copy(), scales.spread.copy()
+        fresh = progress.steps - progress.consolidated if progress.consolidated else len(sampler.rows)
+        kept = scales.update(sampler, fresh) & (scales.spread <= self.config.widening * spread)
         self.actor.rescale(*np.where(kept, [scales.spread / spread, (scales.centre - centre) / spread], [[1], [0]]))
 
     def _review_search(self, sampler: Sampler) -> None:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from lifelong.agents.concept.model.outliers import tame_steps, wild_readings
 from lifelong.agents.concept.replay import Transitions
 from lifelong.percepts import Ints
 
@@ -14,11 +15,16 @@ _REACH = 200
 
 
 class Sampler:
-    """A quarter of every draw is recent, so that a mistake of the model is mended soon after it was acted on."""
+    """A quarter of every draw is recent, so that a mistake of the model is mended soon after it was acted on.
+
+    Its `rows` leave out the steps to and from a wild reading. Its `endings` keep one that only leads to such a reading.
+    """
 
     def __init__(self, transitions: Transitions, rng: np.random.Generator) -> None:
         self.transitions, self.rng = transitions, rng
-        self.rows, self.endings = transitions.acted, np.flatnonzero(transitions.terminated)
+        self.wild = wild_readings(transitions.obs)
+        self.rows, endings = tame_steps(transitions.acted, self.wild), np.flatnonzero(transitions.terminated)
+        self.endings = endings[~self.wild[endings].any(1)]
 
     def latest(self, share: float, *shape: int) -> Ints:
         count = len(self.rows)

@@ -16,6 +16,7 @@ _FLOOR_WITH_ENDINGS = 0.5
 """...or this where episodes can end: however calm they have become, the brink must stay in view."""
 _FARTHEST = 1e9
 """In units. The square of a wild reading must still fit into single precision."""
+_UNSCALED = np.array([[0.0], [1.0], [0.0], [1.0]])
 
 
 def _singles(scaled: Floats) -> Singles:
@@ -40,7 +41,7 @@ class Scales:
         bounds = np.array(signature.bounds).reshape(-1, 2).T
         self.actions = np.array([bounds.mean(0), np.diff(bounds, axis=0)[0] / 2])
         """The middle of each number of a continuous action, and half its range."""
-        self.running = np.tile([[0.0], [1], [0], [1]], sensors + 1)
+        self.running = np.tile(_UNSCALED, sensors + 1)
         """The rows below, and in a last column the reward's centre and spread."""
         self.centre, self.spread, self.drift, self.change = self.running[:, :-1]
         self.range = np.tile([[np.inf], [-np.inf]], sensors)
@@ -64,15 +65,19 @@ class Scales:
     def reward_unit(self) -> float:
         return float(self.running[1, -1])
 
-    def update(self, sampler: Sampler, fresh: int) -> None:
-        """After so many new transitions. The scales move slowly, as the networks have to follow them."""
+    def update(self, sampler: Sampler, fresh: int) -> Bools:
+        """After so many new transitions. The scales move slowly, as the networks have to follow them.
+
+        Gives the sensors whose scale before was a meaningful one.
+        """
         transitions, rows = sampler.transitions, sampler.rows
         obs, rewards, new = transitions.obs, transitions.reward, transitions.obs[rows[-min(fresh, len(rows))] :]
         was_numeric = self.numeric
-        known = new if np.isinf(self.range).any() else np.concatenate([new, self.range])
-        self.range[:] = extent(known, 0.0)
-        self.switch &= (known[:, None] == self.range).any(1).all(0)
-        self.moving[:] = self.range[1] > self.range[0]
+        self._update_range(new if np.isinf(self.range).any() else np.concatenate([new, self.range]))
+        # A reading may turn out wild only later, when its sensor has shown what is usual.
+        if sampler.wild.any() and (spoilt := (sampler.wild & (obs == self.range[:, None])).any((0, 1))).any():
+            self.switch[spoilt], was_numeric[spoilt], self.running[:, :-1][:, spoilt] = True, False, _UNSCALED
+            self._update_range(np.where(spoilt, obs[rows], self.range[np.arange(len(rows)) % 2]))
         ongoing = rewards[rows[~transitions.terminated[rows]]]
         for bounds, these in zip(self.rewards, (ongoing, rewards[sampler.endings]), strict=True):
             bounds[:] = (these.min(), these.max()) if len(these) else 0
@@ -91,6 +96,12 @@ class Scales:
             target - self.running[:, :-1]
         )
         self._update_reward(rewards[later[~transitions.terminated[later]]], ongoing, share)
+        return was_numeric
+
+    def _update_range(self, known: Floats) -> None:
+        self.range[:] = extent(known, 0.0)
+        self.switch &= (known[:, None] == self.range).any(1).all(0)
+        self.moving[:] = self.range[1] > self.range[0]
 
     def _update_reward(self, later: Floats, ongoing: Floats, share: float) -> None:
         centre, spread = _robust(later) if len(later) else (np.zeros(()), np.zeros(()))

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from lifelong.agents.concept.model.outliers import tame_steps, wild_readings
 from lifelong.agents.concept.model.world import WorldModel
 from lifelong.agents.concept.numerics import Singles, sample_of
 from lifelong.agents.concept.replay import END, Transitions
@@ -33,7 +34,8 @@ class Yardstick:
     """For a model and the `fitted` rows of some transitions. Its methods take other rows, of any transitions."""
 
     def __init__(self, model: WorldModel, seen: Transitions, fitted: Ints, config: YardstickConfig) -> None:
-        self.model, self.config, rows = model, config, sample_of(fitted, config.sample)
+        self.model, self.config = model, config
+        rows = sample_of(tame_steps(fitted, wild_readings(seen.obs[: fitted[-1] + 2])), config.sample)
         self.episodes = int(np.count_nonzero(seen.action[fitted - 1] == END))
         outcomes = np.column_stack([seen.obs[rows + 1] - seen.obs[rows], seen.reward[rows] * ~seen.terminated[rows]])
         self._floors, self._places = config.resolution * outcomes.std(0), model.inputs(seen.obs[rows], seen.taken[rows])
