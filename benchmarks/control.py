@@ -17,7 +17,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from benchmarks import held_out, plants
-from benchmarks.control_results import Result, append, fastest_seconds, load, tables
+from benchmarks.control_results import Result, append, fastest_seconds, load, own_seconds, tables
 from benchmarks.recipes import recipes_for
 from benchmarks.trials import FINAL_EPISODES, FINAL_SEED, TEST_SEED, Arena, Mark, Trial, time_concept, time_peer
 
@@ -49,7 +49,7 @@ CONTROLLERS = {
     "Boiler-v0": [held_out.three_loops],
 }
 # The peers likeliest to be fastest come first, so that a race can cut the others short.
-AGENTS = ("random", "constant", "controller", "concept", "sac", "dqn", "ppo", "crossq")
+AGENTS = ("random", "constant", "controller", "concept", "ppo", "sac", "dqn", "crossq")
 
 
 def best_constant(arena, space):
@@ -84,9 +84,11 @@ def measure(task, agent, variant, seed, options):
     trial = TRIALS[task]
 
     def limit(watch):
-        rivals = load(options.results) if options.race else []
+        results = load(options.results)
+        rivals = results if options.race else []
         fastest = (fastest_seconds(rivals, task, steps).get(seed, math.inf) for steps in watch.unreached)
-        return min(options.time_limit, max(fastest, default=math.inf))
+        ours = [each for steps in trial.targets if (each := own_seconds(results, task, steps)) < math.inf]
+        return min(options.time_limit, max(fastest, default=math.inf), options.lead * max(ours, default=math.inf))
 
     if seed is None:
         finals = dict.fromkeys(trial.targets, Mark(0, 0.0, yardstick(task, agent, variant)))
@@ -118,9 +120,8 @@ def runs_of(task, agent, options):
         return [(task, agent, "", seed) for seed in range(first, first + options.seeds)]
     discrete = isinstance(gymnasium.make(env_id).action_space, gymnasium.spaces.Discrete)
     variants = recipes_for(agent, env_id) if agent == "ppo" or discrete == (agent == "dqn") else {}
-    return [
-        (task, agent, each, seed) for each in reversed(variants) for seed in range(first, first + options.peer_seeds)
-    ]
+    chosen = list(reversed(variants))[: 1 if options.tuned else None]
+    return [(task, agent, each, seed) for each in chosen for seed in range(first, first + options.peer_seeds)]
 
 
 def main(arguments=None):
@@ -134,6 +135,8 @@ def main(arguments=None):
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--time-limit", type=float, default=1800, help="a peer's seconds of training")
     parser.add_argument("--race", action="store_true", help="stop a peer once it is behind the fastest on its seed")
+    parser.add_argument("--lead", type=float, default=math.inf, help="or at so many times the seconds of `concept`")
+    parser.add_argument("--tuned", action="store_true", help="leave out the peers' default settings")
     parser.add_argument("--results", type=Path, default=Path("control.jsonl"))
     parser.add_argument("--again", action="store_true", help="repeat runs that the file has; the later line counts")
     parser.add_argument("--tables", action="store_true", help="run nothing")

@@ -64,6 +64,12 @@ def fastest_seconds(results, task, steps):
     return fastest
 
 
+def own_seconds(results, task, steps):
+    """The median of `concept` to the target of these steps."""
+    runs = [result for result in results if result.task == task and result.agent == "concept"]
+    return median(run.reached.get(steps, NEVER).seconds for run in runs) if runs else math.inf
+
+
 def tables(results, trials):
     """Markdown: `concept` against the targets, the others' returns at the same steps, and everybody's time."""
     ours = [["Task", "Steps", "Target", "Median return", "Each seed", "Far below", "Training seconds"]]
@@ -82,7 +88,7 @@ def tables(results, trials):
             others.append([*start, *returns, ", ".join(controllers)])
             if any(learners):
                 soonest = [_soonest(variants, steps) for variants in learners]
-                times.append([task, _figure(target), *soonest, _lead(results, concept, task, steps)])
+                times.append([task, _figure(target), *soonest, _lead(results, task, steps)])
     return "\n\n".join(_markdown(table) for table in (ours, others, times) if len(table) > 1)
 
 
@@ -117,10 +123,9 @@ def _soonest(variants, steps):
     return f"{_figure(seconds[name])} s, {median(mark.steps for mark in marks[name]):,.0f} steps{note}"
 
 
-def _lead(results, concept, task, steps):
+def _lead(results, task, steps):
     """The peers' time is the median over seeds of whichever was fastest on that seed."""
-    ours = median(run.reached.get(steps, NEVER).seconds for run in concept) if concept else math.inf
-    theirs = fastest_seconds(results, task, steps).values()
+    ours, theirs = own_seconds(results, task, steps), fastest_seconds(results, task, steps).values()
     if ours == math.inf or not theirs:
         return ""
     return _figure(median(theirs) / ours) if median(theirs) < math.inf else "no peer got there"

@@ -20,6 +20,7 @@ from lifelong.agents.concept.imagination.succession import (
     SuccessionConfig,
     critic_leads,
     has_failed,
+    has_settled,
     succeed,
     suits_dreamer,
 )
@@ -173,7 +174,7 @@ class ConceptLearner:
         if not config.succession.enabled or self.succession_due is None or self.steps < self.succession_due:
             return
         self.succession_due = self.steps + self.steps // 4
-        if self.schedule.settled(config.exploration) or len(known.exact.ids) or not len(known.smooth.ids):
+        if len(known.exact.ids) or not len(known.smooth.ids) or has_settled(transitions, config.succession):
             return
         if suits_dreamer(transitions, self.signature, config.succession):
             self.dreamer = Dreamer(self.signature, self.ledger, self.rng, config.dreamer)

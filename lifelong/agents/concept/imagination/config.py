@@ -34,11 +34,15 @@ class DreamerConfig:
     """The pace falls once returns have not improved for so many steps, for half of those before..."""
     patient_episodes: int = 8
     """...and for so many of the longest episode."""
+    pursuit: float = 10.0
+    """It is so many times as patient while it pursues prizes."""
     slowest: float = 0.02
     averaging: float = 12.0
     """The concepts are averaged over the last part in so many of the steps."""
     prized: float = 0.25
     """The share of rollouts that start before one of the best rewards."""
+    onward: float = 0.25
+    """The share of rollouts that go on where the last ones stopped, and so find where the concepts get stuck."""
     widening: float = 1.02
     """Where a sensor's spread grows by more at once, the concepts widen with it: they knew a corner of its range."""
     values: ValueConfig = ValueConfig()

@@ -41,7 +41,7 @@ def move_bounds(dreamer: Dreamer, signature: Signature) -> None:
 def retract(dreamer: Dreamer, count: int) -> None:
     """So many of its last steps were another world's, and so may its last trials have been."""
     progress = dreamer.progress
-    progress.steps -= count
+    progress.steps, progress.age = progress.steps - count, max(progress.age - count, 0)
     progress.consolidated, dreamer.trials.recent = min(progress.consolidated, progress.steps), []
     dreamer.abandon()
 
@@ -50,7 +50,8 @@ def reborn(old: Dreamer, replay: ReplayBuffer, known: Smooth, discount: float) -
     """A dreamer that holds nothing but this experience and these concepts, and goes on from them."""
     dreamer, config = Dreamer(old.signature, old.ledger, old.rng, old.config), old.config
     sampler, progress = Sampler(replay.transitions, old.rng), dreamer.progress
-    progress.steps = progress.age = dreamer.trials.improved_at = len(sampler.rows)
+    progress.steps = dreamer.trials.improved_at = len(sampler.rows)
+    progress.age = progress.steps * old.progress.age // max(old.progress.steps, 1)
     if not progress.steps or not len(known.ids):
         return dreamer
     dreamer.model.scales.update(sampler, progress.steps)

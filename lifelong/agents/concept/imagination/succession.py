@@ -13,7 +13,7 @@ from lifelong.agents.concept.imagination.sparsity import sparsity
 from lifelong.agents.concept.model.sampling import Sampler
 from lifelong.agents.concept.model.scales import Scales
 from lifelong.agents.concept.replay import END, Transitions
-from lifelong.percepts import Signature
+from lifelong.percepts import Floats, Signature
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class SuccessionConfig:
     most_choices: int = 32
     episodes: int = 4
     """The critic's record is the returns of its last so many."""
+    close: float = 0.12
+    """They have settled within this share of the way from the best return to the lowest decile."""
     probation: int = 4_000
     """A dreamer goes if none of its episodes has come close to the critic's best after so many steps..."""
     long_probation: int = 10_000
@@ -53,10 +55,20 @@ def suits_dreamer(transitions: Transitions, signature: Signature, config: Succes
     return bool(priced and missed and sparsity(sampler, Scales(signature)) != "dense")
 
 
+def _returns(transitions: Transitions) -> Floats:
+    return np.diff(np.cumsum(transitions.reward)[transitions.action == END], prepend=0)
+
+
+def has_settled(transitions: Transitions, config: SuccessionConfig) -> bool:
+    """Measured from the worst return, one disaster would make all others look alike."""
+    returns = _returns(transitions)
+    low, best = np.quantile(returns, [0.1, 1])
+    return len(returns) >= config.episodes and returns[-config.episodes :].min() > best - config.close * (best - low)
+
+
 def succeed(dreamer: Dreamer, known: Smooth, transitions: Transitions, bar: float, config: SuccessionConfig) -> None:
     """Make the `known` concepts a new dreamer's incumbent, under ids below 0. The buffer ends with an episode."""
-    progress, trials, ends = dreamer.progress, dreamer.trials, np.flatnonzero(transitions.action == END)
-    returns = np.diff(np.cumsum(transitions.reward)[ends], prepend=0)[-config.episodes :].tolist()
+    progress, trials, returns = dreamer.progress, dreamer.trials, _returns(transitions)[-config.episodes :].tolist()
     dreamer.incumbent, progress.names = known._replace(ids=-known.ids), [[-each, each] for each in known.ids.tolist()]
     progress.steps = dreamer.config.random_steps
     trials.record, trials.rising, trials.behind, trials.bar = returns, False, True, bar
