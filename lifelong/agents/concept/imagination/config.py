@@ -41,8 +41,6 @@ class DreamerConfig:
     """The concepts are averaged over the last part in so many of the steps."""
     prized: float = 0.25
     """The share of rollouts that start before one of the best rewards."""
-    onward: float = 0.25
-    """The share of rollouts that go on where the last ones stopped, and so find where the concepts get stuck."""
     widening: float = 1.02
     """Where a sensor's spread grows by more at once, the concepts widen with it: they knew a corner of its range."""
     values: ValueConfig = ValueConfig()

@@ -168,8 +168,8 @@ class Dreamer:
         progress.length = rollout_length(progress.length, self.model, sampler, config.horizons)
         work *= (config.flat_share if progress.rewards == "flat" else 1) / progress.length**config.thrift
         size = min(max((self.model.sensors + self.model.actions) / config.usual_inputs, 1), 2)
-        for turn in range(round(config.rollouts * size * work)):
-            self._improve(sampler, discount, config.onward if turn else 0)
+        for _ in range(round(config.rollouts * size * work)):
+            self._improve(sampler, discount)
         self.values.network.settle()
         self.actor.settle(min(1, config.averaging * config.period / progress.steps))
         progress.consolidated, self._acting = progress.steps, {}
@@ -202,15 +202,12 @@ class Dreamer:
         progress.searching = config.enabled and (progress.rewards == "flat" or len(sampler.rows) < survey)
         progress.pursuing = config.enabled and progress.rewards == "sparse" and (peak is None or peak <= sampler.prize)
 
-    def _improve(self, sampler: Sampler, discount: float, onward: float = 0.0) -> None:
+    def _improve(self, sampler: Sampler, discount: float) -> None:
         progress, config, values = self.progress, self.config, self.values
         if self._rollout is None or len(self._rollout.returns) != progress.length:
             self._rollout = Rollout(self.model, values, config.actor.places, progress.length, config.rollout)
         rollout = self._rollout
         starts = self.model.scales.readings(sampler.transitions.obs[sampler.starts(rollout.count // 2, config.prized)])
-        if onward:
-            goes_on = self.rng.random(len(starts)) < onward * rollout.alive[-1, ::2]
-            starts[goes_on] = rollout.readings[-1, ::2][goes_on]
         self.actor.learn(rollout.gradient(starts, self.actor.matrices(), discount, self.rng), progress.age)
         progress.worth = config.rollout.entropy * rollout.advantage * values.unit
         values.learn(rollout.readings, rollout.returns, rollout.alive, sampler, discount)

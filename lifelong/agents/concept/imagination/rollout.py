@@ -34,7 +34,7 @@ class RolloutConfig:
     """How far imagined readings may lie beyond all real ones, in spreads."""
     clip: float = 4.0
     """No step's gradient counts for more than so many times the mean."""
-    entropy: float = 0.25
+    entropy: float = 0.15
     """The weight of the entropy of choices, as a share of the mean advantage."""
 
 
@@ -144,7 +144,7 @@ class Rollout:
         return by_reading, by_action
 
     def _backward(self, by_reading: Singles, by_action: Singles, matrices: Matrices) -> Singles:
-        """Add what each action does through the later readings, and the actions that those lead to."""
+        """Add what each action does through the later readings. A discrete choice passes nothing on."""
         count, (misfits, answers) = self.count, map(transposed, matrices)
         misfits[:, -1] = 0
         adjoint, by_output = np.zeros_like(by_reading[0]), np.zeros_like(by_action[0])
@@ -154,9 +154,7 @@ class Rollout:
             steps.into_dynamics(adjoint, by_reading[h], slopes, deltas)
             by_input = self._dynamics[h].backward().reshape(count, -1)
             steps.out_of_dynamics(adjoint, slopes, by_input, now, self._outputs[h], by_action[h], by_output)
-            if h:
-                if self.discrete:
-                    by_output = _through_softmax(np.exp(_log_chances(self._outputs[h])), by_action[h])
+            if h and not self.discrete:
                 self._focus[h].backward(by_output, self._by_misfit, self._by_answer)
                 steps.out_of_concepts(adjoint, now, by_answer @ answers, self._by_misfit @ misfits)
         return by_action
@@ -170,19 +168,11 @@ class Rollout:
             return beyond * alive - by_action / np.maximum(sizes / _F(config.clip), max(sizes.mean(), _F(1e-12)))
         gains = by_action - by_action.mean(2, keepdims=True)
         self.advantage = max(float(np.abs(gains).mean()), 1e-12)
-        logs = _log_chances(outputs)
+        logs = outputs - outputs.max(2, keepdims=True)
+        logs -= np.log(np.exp(logs).sum(2, keepdims=True))
         gains = np.clip(gains / _F(self.advantage), -20, 20) - _F(config.entropy) * logs * alive
-        return -_through_softmax(np.exp(logs), gains)
-
-
-def _log_chances(logits: Singles) -> Singles:
-    logs = logits - logits.max(-1, keepdims=True)
-    return np.maximum(logs - np.log(np.exp(logs).sum(-1, keepdims=True)), -20)
-
-
-def _through_softmax(chances: Singles, gains: Singles) -> Singles:
-    """The gradient of the expected gain for the logits."""
-    return chances * (gains - (chances * gains).sum(-1, keepdims=True))
+        chances = np.exp(np.maximum(logs, -20))
+        return chances * ((chances * gains).sum(2, keepdims=True) - gains)
 
 
 def _bounded(outputs: Singles, centre: float, gain: float, least: float, most: float) -> tuple[Singles, Singles]:
