@@ -2,14 +2,17 @@
 
 from typing import Any, Literal, NamedTuple
 
-Test = Literal["near", "is", "above", "at most"]
-ConceptKind = Literal["smooth", "exact", "abstract", "dynamic"]
+Test = Literal["near", "is", "above", "at most", "holds"]
+ConceptKind = Literal["smooth", "exact", "abstract", "conjunctive", "dynamic"]
 EdgeKind = Literal["built on", "abstracts", "inherits", "leads to"]
 EventKind = Literal["born", "inherited", "changed", "used", "pruned", "merged", "removed"]
 
 
 class Condition(NamedTuple):
-    """A test on one sensor, or on the difference `sensor - minus`, in the sensors' own units."""
+    """A test on one sensor, or on the difference `sensor - minus`, in the sensors' own units.
+
+    Where the test is `holds`, `sensor` is a whole statement, such as "ball in row 3".
+    """
 
     sensor: str
     test: Test
@@ -21,6 +24,8 @@ class Condition(NamedTuple):
 
     def __str__(self) -> str:
         subject = self.sensor if self.minus is None else f"{self.sensor} - {self.minus}"
+        if self.test == "holds":
+            return subject
         if self.test == "near":
             return f"{subject} ≈ {self.value:.3g} ± {self.width:.2g}"
         if self.test == "is":

@@ -1,6 +1,8 @@
 """What an agent sees of a task: named sensors, named actions, and the steps between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +23,46 @@ class Sensor(NamedTuple):
     start: int = 0
 
 
-class Signature(NamedTuple):
+class Image(NamedTuple):
+    """Consecutive sensors that are the cells of some planes of one size."""
+
+    first: int
+    shape: tuple[int, ...]
+    axis: int
+    """Of its rows. The next is that of its columns, and the others count its planes."""
+    names: tuple[str, ...]
+    """Of its planes."""
+    binary: bool = False
+
+    def to_json(self) -> list[Any]:
+        return [self.first, list(self.shape), self.axis, list(self.names), self.binary]
+
+    @classmethod
+    def from_json(cls, fields: list[Any]) -> "Image":
+        first, shape, axis, names, binary = fields
+        return cls(first, tuple(shape), axis, tuple(names), binary)
+
+
+class Plane(NamedTuple):
+    """The cell in row y and column x is the sensor `first + y * down + x * right`."""
+
+    first: int
+    down: int
+    right: int
+    height: int
+    width: int
+    image: int
+    name: str
+    binary: bool
+
+    @property
+    def cells(self) -> Ints:
+        """(rows, columns) their sensors."""
+        return self.first + self.down * np.arange(self.height)[:, None] + self.right * np.arange(self.width)
+
+
+@dataclass(frozen=True)
+class Signature:
     """A task's sensors and actions. Tasks share a sensor or an action when they use the same name."""
 
     sensors: tuple[Sensor, ...]
@@ -29,6 +70,18 @@ class Signature(NamedTuple):
     """The choices or, if there are `bounds`, the numbers that a continuous action consists of."""
     bounds: tuple[tuple[float, float], ...] = ()
     """The least and the greatest value of each, in its own units."""
+    images: tuple[Image, ...] = field(default=(), compare=False)
+    """How some of the sensors are laid out. Tasks that differ only in this are alike to every agent."""
+
+    @cached_property
+    def planes(self) -> tuple[Plane, ...]:
+        planes = []
+        for number, (first, shape, axis, names, binary) in enumerate(self.images):
+            (height, width), right = shape[axis : axis + 2], prod(shape[axis + 2 :])
+            for k, name in enumerate(names):
+                start = first + k // right * height * width * right + k % right
+                planes.append(Plane(start, width * right, right, height, width, number, name, binary))
+        return tuple(planes)
 
     @property
     def continuous(self) -> bool:
@@ -37,7 +90,7 @@ class Signature(NamedTuple):
     @property
     def interface(self) -> "Signature":
         """What stays the same when the bounds are moved."""
-        return self._replace(bounds=((-np.inf, np.inf),) * len(self.bounds))
+        return replace(self, bounds=((-np.inf, np.inf),) * len(self.bounds)) if self.bounds else self
 
 
 @dataclass(slots=True)

@@ -14,7 +14,7 @@ class Policy:
     """Greedy, and in the environment's own terms. It needs neither the store nor an environment, and never learns.
 
     action = policy.predict(observation, info)
-    policy.observe(*env.step(action))  # Only a life without labels needs this.
+    policy.observe(*env.step(action))  # Only a life without labels needs this, or a task that needs memory.
     """
 
     def __init__(self, task: str, inner: protocol.Actor, codec: Codec) -> None:
@@ -55,6 +55,12 @@ class Policy:
             raise LifelongError(f"Task {self.task!r}: {error}.") from error
         self._last = None
         self.inner.observe(Transition(before, taken, reward, after, bool(terminated), bool(truncated)))
+
+    def reset(self) -> None:
+        """Begin a new episode, for a policy with memory. Observing an ending does the same."""
+        self._last = None
+        if isinstance(self.inner, protocol.Rememberer):
+            self.inner.reset()
 
     def explain(self, observation: Any, info: Mapping[str, Any] | None = None, *, mask: Any = None) -> Explanation:
         """The action that `predict` takes here, with the values and the concepts behind it."""

@@ -8,7 +8,7 @@ import torch
 
 from lifelong.agents.dqn import DQN, EWCDQN, PerTaskDQN, ReplayDQN
 from lifelong.agents.dqn.network import MLP
-from lifelong.percepts import Percept, Sensor, Signature, Transition
+from lifelong.percepts import Image, Percept, Sensor, Signature, Transition
 
 SIGNATURE = Signature((Sensor("x"), Sensor("y")), ("a", "b"))
 BOTH = np.ones(2, bool)
@@ -160,3 +160,32 @@ def test_heads_give_each_label_its_own_outputs(heads):
         bandit(agent, settings, label, 0, 5, np.random.default_rng(0))
     assert agent.learners[None].networks["online"].sizes == (4, 16, 4 if heads else 2)
     assert values(agent, "never met").any() != heads
+
+
+@pytest.mark.parametrize("categories", [0, 2, 3])
+def test_the_network_for_images_matches_autograd(categories):
+    sensors = (Sensor("fuel"), *(Sensor(f"cell{j}", categories) for j in range(60)))
+    signature, rng = (
+        Signature(sensors, ("a", "b"), images=(Image(1, (5, 6, 2), 0, ("x", "y")),)),
+        np.random.default_rng(0),
+    )
+    agent = EWCDQN(settings := EWCDQN.Settings(hidden=(7,), heads=False), 0)
+    agent.begin_episode(signature, "game", settings)
+    learner, obs = agent.learners[None], rng.integers(categories or 4, size=(4, 61)).astype(float)
+    network, gradient, fisher = learner.networks["online"], learner._gradient, learner.networks["fisher"]
+    planes = torch.tensor(obs[:, 1:].reshape(4, 5, 6, 2)).permute(0, 3, 1, 2).float()
+    if categories:
+        planes = torch.stack([planes[:, p] == k for p in range(2) for k in range(1, categories)], 1).float()
+    weight, bias = (each.clone().requires_grad_() for each in network._filters.layers[0])
+    maps = torch.conv2d(planes, weight.T.reshape(16, -1, 3, 3), bias).relu().permute(0, 2, 3, 1).flatten(1)
+    expected = as_module(network._dense)(torch.cat([maps, torch.tensor(obs[:, :1]).float(), torch.ones(4, 1)], 1))
+    inputs, slope = learner.layout.encode(0, obs), torch.eye(2)[[0, 1, 1, 0]]
+    activations = network.forward(torch.from_numpy(inputs))
+    assert activations[-1].numpy() == pytest.approx(expected.detach().numpy(), abs=1e-5)
+    assert network.predict(inputs[0]) == pytest.approx(expected[0].detach().numpy(), abs=1e-5)
+    network.backward(activations, slope, gradient)
+    network.add_squared_gradients(activations, slope, fisher)
+    rows = [torch.autograd.grad(q, (weight, bias), retain_graph=True) for q in (expected * slope).sum(1)]
+    rows = np.array([torch.cat([each.flatten() for each in row]).numpy() for row in rows])
+    assert gradient._filters.flat.numpy() == pytest.approx(rows.sum(0), abs=1e-5)
+    assert fisher._filters.flat.numpy() == pytest.approx((rows**2).mean(0), abs=1e-5)

@@ -1,5 +1,7 @@
 """The Dynamic agent, against a node-by-node reading of the thesis in torch's autograd, and by worked examples."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -359,7 +361,7 @@ def test_tasks_share_concepts_by_name_and_only_where_all_their_sensors_are():
     shuffled = Signature(tuple(map(Sensor, "edcba")), ("y", "new"))
     explanation = agent.policy(shuffled, None, 0).explain(Percept(np.array([9.0, 4, 3, 2, 1]), ALL[:2]))
     assert explanation.q == {"y": 5, "new": 0}
-    fewer = SIGNATURE._replace(sensors=SIGNATURE.sensors[:3])
+    fewer = replace(SIGNATURE, sensors=SIGNATURE.sensors[:3])
     assert agent.policy(fewer, None, 0).explain(Percept(np.array([1.0, 2, 3]), ALL)).focus == ()
 
 

@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from dataclasses import replace
 from functools import partial
 
 import gymnasium as gym
@@ -177,7 +178,7 @@ def test_new_inputs_and_settings_keep_what_was_learned(agent):
 
     stepped(ours, first, "first", 32, **settings)
     before, parameters = opinion(), ours.size()["parameters"]
-    stepped(ours, first._replace(sensors=(Sensor("y"), Sensor("z", 3))), "second", **settings)
+    stepped(ours, replace(first, sensors=(Sensor("y"), Sensor("z", 3))), "second", **settings)
     stepped(ours, first, "first", **settings | {"discount": 0.5})
     assert opinion() == pytest.approx(before, abs=1e-5)
     assert ours.size()["parameters"] == parameters + 4 * 16 * (2 if agent == "ppo" else 3)

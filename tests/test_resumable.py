@@ -61,7 +61,7 @@ def live(name, labels, seed=0, cuts=(), folder=None, unended=()):
         env, end = gym.make(f"lifelong/{world}-v0", **kwargs), len(actions) + steps
         signature = Signature(tuple(map(Sensor, env.unwrapped.sensor_names)), tuple(env.unwrapped.action_names))
         if not getattr(kind, "discrete_actions", True):  # It rates the choices, and the best allowed one is taken.
-            signature = signature._replace(bounds=((1, 2),) * len(signature.actions))
+            signature = replace(signature, bounds=((1, 2),) * len(signature.actions))
         task = signature, f"{world}{kwargs}" if labels else None, settings
         while len(actions) < end:
             agent.begin_episode(*task)

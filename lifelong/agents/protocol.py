@@ -1,7 +1,7 @@
 """The one protocol that serves our agent, every baseline and a user's own."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, Protocol, Self, runtime_checkable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict
 
@@ -117,6 +117,32 @@ class IncrementalEraser(Protocol):
 
         `parent` has done so with the parent checkpoint, and is not used again.
         """
+
+
+@runtime_checkable
+class Rememberer(Protocol):
+    """A policy whose actions may depend on the earlier steps of the episode."""
+
+    def reset(self) -> None:
+        """Begin a new episode, though no ending was observed."""
+
+
+class Inside(NamedTuple):
+    """A policy as a function of all that it reads, which is what rules are sought for."""
+
+    policy: Any
+    """It explains itself, and keeps no state."""
+    signature: Signature
+    """The task's, with a sensor for whatever else it reads."""
+    embodied: Callable[[Actor], Actor]
+    """Makes a policy for the task from one for that signature."""
+    holding: Callable[[Percept], list[int]] | None = None
+    """The ids of the concepts that hold, if their Q-vectors add up."""
+
+
+@runtime_checkable
+class Introspector(Protocol):
+    def inside(self) -> Inside: ...
 
 
 @runtime_checkable

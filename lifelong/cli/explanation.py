@@ -9,6 +9,7 @@ from lifelong.cli.tables import MAX_LISTED, brief, print_in_blocks, print_table
 Why = Mapping[str, Any]
 
 _MOST_CHOICES = 13
+_MOST_CONCEPTS = 20
 _MOST_READINGS = 3
 
 
@@ -49,6 +50,7 @@ def _print_context(why: Why, continuous: bool) -> None:
 
 
 def _print_q_values(why: Why) -> None:
+    shown, faint = why["concepts"][:_MOST_CONCEPTS], why["concepts"][_MOST_CONCEPTS:]
     actions = list(dict.fromkeys([why["action"], *best_first(why["q"])]))[:MAX_LISTED]
     rows = [
         [
@@ -58,8 +60,11 @@ def _print_q_values(why: Why) -> None:
             *map(share["contribution"].get, actions),
             brief(share["conditions"]),
         ]
-        for share in why["concepts"]
+        for share in shown
     ]
+    if faint:
+        sums = [sum(share["contribution"].get(action, 0.0) for share in faint) for action in actions]
+        rows.append([None, f"{len(faint)} more", sum(share["weight"] for share in faint), *sums, ""])
     total = [None, "Q, their sum", 1.0, *map(why["q"].get, actions), ""]
     print_table(["concept", "taught by", "weight", *actions, "conditions"], [*rows, total])
 

@@ -34,8 +34,8 @@ def concepts(
     born_in: Annotated[str | None, _text("Born in this task.")] = None,
     used_by: Annotated[str | None, _text("Used by this task.")] = None,
     action: Annotated[str | None, _text("With this best action, or this number in a continuous one.")] = None,
-    sensor: Annotated[str | None, _text("With a condition on this sensor.")] = None,
-    kind: Annotated[str | None, _text("smooth, exact, abstract or dynamic.")] = None,
+    sensor: Annotated[str | None, _text("With a condition on this sensor or channel.")] = None,
+    kind: Annotated[str | None, _text("smooth, exact, abstract, conjunctive or dynamic.")] = None,
     context: Annotated[int | None, Option(metavar="ID", help="In this context.")] = None,
     min_importance: Annotated[float | None, Option(metavar="X", help="At least this important.")] = None,
     sort: Annotated[Literal["id", "importance", "value"], Option(help="The order.")] = "id",
@@ -68,12 +68,19 @@ def concepts(
 
 
 def _answer_and_when(concept: Mapping[str, Any]) -> list[Any]:
-    """Several numbers go without their names, which `show` gives."""
+    """Several numbers go without their names, which `show` gives. A conjunction may mainly warn of one action."""
     from lifelong.core.text import assignments
 
     if (action := concept.get("action")) is None:
-        best = max(concept["q"], key=concept["q"].get, default="")
-        return [best, concept["q"].get(best), brief(concept["conditions"])]
+        q, when = concept["q"], brief(concept["conditions"])
+        ranked = best_first(q) or [""]
+        if (
+            concept["kind"] == "conjunctive"
+            and len(q) > 2
+            and q[ranked[-2]] - q[ranked[-1]] > q[ranked[0]] - q[ranked[-2]]
+        ):
+            return [f"not {ranked[-1]}", q[ranked[-1]], when]
+        return [ranked[0], q.get(ranked[0]), when]
     numbers = [number(value, 2) for value in action.values()]
     more = ", ..." * (len(numbers) > _MOST_NUMBERS)
     text = assignments(action)[0] if len(action) == 1 else f"[{', '.join(numbers[:_MOST_NUMBERS])}{more}]"
@@ -166,6 +173,8 @@ def rules(
                 say(f"     {name} = {formula}")
         else:
             say(f"{place}. {rule['text']}" + ("" if rule["concept"] is None else f"  (concept {rule['concept']})"))
+    if any(not rule["text"].endswith(rule["action"]) for rule in found["rules"]):
+        say("Add up the numbers of all rules that hold, and take the action with the highest sum.")
     if found["fidelity"] is not None:
         say(f"Each result is clipped to its bounds. Fidelity to the agent's actions: R² = {found['fidelity']:z.3f}.")
     say(

@@ -55,7 +55,8 @@ class _KernelCache(FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             return super().load_overload(signature, context)
-        except (EOFError, UnpicklingError):  # A power cut can leave a file short.
+        # A power cut can leave a file short, and an earlier version may have had other classes.
+        except (EOFError, UnpicklingError, AttributeError, ImportError):
             with suppress(OSError):
                 self.flush()
             return None

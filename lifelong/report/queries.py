@@ -62,7 +62,7 @@ def explanation(store: Store, task: str, codec: "Codec", why: Explanation) -> Js
 
 def _action(codec: "Codec", why: Explanation) -> Json:
     """A continuous one as the environment gets it, with the sum that it comes from."""
-    _, names, bounds = codec.signature
+    names, bounds = codec.signature.actions, codec.signature.bounds
     if not bounds:
         return {"action": names[why.action]}
     sums = {name: sum((share.contribution.get(name, 0.0) for share in why.focus), 0.0) for name in names}

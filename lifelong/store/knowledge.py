@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from sqlalchemy import ColumnElement, Connection, column, exists, func, or_, select, table
+from sqlalchemy import ColumnElement, Connection, and_, column, exists, func, or_, select, table
 
 from lifelong.core.errors import LifelongError, unknown
 from lifelong.graph import ConceptKind
@@ -141,6 +141,9 @@ def _tests(wanted: Filter) -> Iterable[ColumnElement[bool]]:
         yield or_(_concepts.best_action == wanted.action, sets_it)
     if wanted.sensor is not None:
         named = or_(conditions.sensor == wanted.sensor, conditions.minus == wanted.sensor)
+        # What is said of a channel or of a sensor's past has its name among other words.
+        within = func.instr(func.printf(" %s ", conditions.sensor), f" {wanted.sensor} ") > 0
+        named = or_(named, and_(within, _concepts.kind == "conjunctive"))
         yield exists().where(conditions.version == _concepts.version, named)
     if wanted.kind is not None:
         yield _concepts.kind == wanted.kind
@@ -161,7 +164,11 @@ def _check_names(connection: Connection, wanted: Filter) -> None:
     contexts = execute(connection, "SELECT id FROM contexts").scalars().all()
     checks: list[tuple[str, Any, Iterable[str]]] = [
         ("action", wanted.action, [action for signature in signatures for action in signature.actions]),
-        ("sensor", wanted.sensor, [sensor.name for signature in signatures for sensor in signature.sensors]),
+        (
+            "sensor",
+            wanted.sensor,
+            [*(p.name for one in signatures for p in one.planes), *(s.name for one in signatures for s in one.sensors)],
+        ),
         ("kind of concept", wanted.kind, get_args(ConceptKind)),
         ("context", wanted.context, [str(context) for context in contexts]),
     ]

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from lifelong.core.errors import LifelongError, unknown
-from lifelong.percepts import Sensor, Signature
+from lifelong.percepts import Image, Sensor, Signature
 from lifelong.store import schema, versions
 from lifelong.store.records import Checkpoint, Json, LifeRecord, Progress, Run, StageRecord, TaskRecord
 from lifelong.store.statements import Damage, execute, from_json, insert, sealed, to_json, unsealed
@@ -57,7 +57,7 @@ def trained_tasks(connection: Connection) -> set[str]:
 
 def put_task(connection: Connection, record: TaskRecord, anew: bool) -> None:
     low, high = (None, None) if record.score_range is None else (float(end) + 0.0 for end in record.score_range)
-    sensors, actions, bounds = record.signature
+    sensors, actions, bounds = record.signature.sensors, record.signature.actions, record.signature.bounds
     fields = record.name, *map(to_json, (record.definition, sensors, actions)), low, high, record.score_source
     row = sealed(*fields, to_json(bounds)) if bounds else (*fields, None, sealed(*fields)[-1])
     old = execute(connection, "SELECT definition FROM tasks WHERE name = :name", name=record.name).scalar()
@@ -194,9 +194,10 @@ def _task(row: Any) -> TaskRecord:
     """Bounds are part of the checksum only where there are any."""
     checked = (*row[:-2], row.checksum) if row.bounds is None else row
     name, definition, sensors, actions, low, high, source, *_ = unsealed(checked, f"the task {row.name!r}")
-    bounds = tuple(map(tuple, from_json(row.bounds or "[]")))
-    signature = Signature(tuple(map(Sensor._make, from_json(sensors))), tuple(from_json(actions)), bounds)
-    return TaskRecord(name, from_json(definition), signature, None if low is None else (low, high), source)
+    bounds, described = tuple(map(tuple, from_json(row.bounds or "[]"))), from_json(definition)
+    images = tuple(map(Image.from_json, described.get("images", ())))
+    signature = Signature(tuple(map(Sensor._make, from_json(sensors))), tuple(from_json(actions)), bounds, images)
+    return TaskRecord(name, described, signature, None if low is None else (low, high), source)
 
 
 def _checkpoint(row: Any) -> Checkpoint:

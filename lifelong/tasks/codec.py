@@ -10,6 +10,7 @@ from lifelong.percepts import Floats, Percept, Signature
 from lifelong.tasks.actions import Choices, Ranges, actions_from_json
 
 MAX_MAGNITUDE = 1e100
+_FEW = 128
 MASK_KEY = "action_mask"
 
 
@@ -28,6 +29,7 @@ class Codec:
             for index, sensor in enumerate(signature.sensors)
             if sensor.categories
         ]
+        self._ranges = np.array(self._categorical, np.int64).reshape(-1, 3).T
         self._everything = np.ones(len(signature.actions), bool)
         self._holds_mask = isinstance(layout, dict) and MASK_KEY in layout["keys"]
 
@@ -58,6 +60,8 @@ class Codec:
             obs = _numbers(self._by_name(observation) if isinstance(observation, dict) else observation)
         if obs.size != self._width:
             raise ValueError(f"the observation has {obs.size} values, but the task has {self._width} sensors")
+        if self._width > _FEW and self._is_sound(obs):
+            return obs
         numbers = obs.tolist()
         if not hypot(*numbers) < MAX_MAGNITUDE:
             self._refuse_extremes(numbers)
@@ -68,6 +72,16 @@ class Codec:
                     f"sensor {name!r} reads {numbers[index]:g}, not a whole number from {low} to {high - 1}"
                 )
         return obs
+
+    def _is_sound(self, obs: Floats) -> bool:
+        """What `read` checks number by number, which is quicker only where there are few."""
+        if not max(obs.max(), -obs.min()) < MAX_MAGNITUDE:
+            return False
+        if not self._categorical:
+            return True
+        places, low, high = self._ranges
+        values = obs[places]
+        return bool(((low <= values) & (values < high) & (values == values.round())).all())
 
     def _by_name(self, values: dict[str, Any]) -> list[Any]:
         return [values[sensor.name] for sensor in self.signature.sensors]

@@ -91,6 +91,7 @@ class _Entry(_Measuring):
     bins: Annotated[Count, Field(ge=2)] | None = None
     sensors: Names | None = None
     actions: Names | None = None
+    channels: Names | None = None
     score_range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
 
     @model_validator(mode="before")

@@ -11,12 +11,21 @@ import gymnasium as gym
 
 from lifelong.core.errors import LifelongError
 from lifelong.core.plugins import FAULTS, describe
-from lifelong.percepts import Action, Percept, Signature, Transition
+from lifelong.percepts import Action, Image, Percept, Signature, Transition
 from lifelong.tasks.actions import Choices, Ranges
 from lifelong.tasks.codec import MASK_KEY, Codec, checked_reward
 from lifelong.tasks.generators import borrow_globals, draw_from_globals, seed_globals
 from lifelong.tasks.making import StepLimit, is_built_in, make_bare, spec_of, wrap
-from lifelong.tasks.spaces import action_bounds, action_names, action_values, layout_of, number_names, sensors_of
+from lifelong.tasks.spaces import (
+    MAX_SENSORS,
+    action_bounds,
+    action_names,
+    action_values,
+    images_of,
+    layout_of,
+    number_names,
+    sensors_of,
+)
 from lifelong.tasks.task import Task
 
 DEFAULT_STEP_LIMIT = 1_000
@@ -190,13 +199,29 @@ def _codec(task: Task, env: gym.Env, prefix: str) -> Codec:
     )
     names = _names("sensors", task.sensors, getattr(env.unwrapped, "sensor_names", ()), [s.name for s in sensors])
     sensors = tuple(sensor._replace(name=name) for sensor, name in zip(sensors, names, strict=True))
+    images = _images(task, env)
     named = partial(_names, "actions", task.actions, getattr(env.unwrapped, "action_names", ()))
     if isinstance(space, gym.spaces.Box) and task.bins is None:
         bounds = action_bounds(space)
-        signature = Signature(sensors, named(number_names(len(bounds), prefix)), bounds)
+        if len(sensors) > MAX_SENSORS:
+            raise LifelongError(
+                f"it has {len(sensors):,} sensors, and with continuous actions the limit is {MAX_SENSORS:,}. "
+                "Give it `bins`, or a wrapper that reduces the observation."
+            )
+        signature = Signature(sensors, named(number_names(len(bounds), prefix)), bounds, images)
         return Codec(signature, layout, Ranges(signature, space.shape, space.dtype))
     values, sizes = action_values(space, task.bins)
-    return Codec(Signature(sensors, named(action_names(values, prefix))), layout, Choices(values, sizes))
+    return Codec(Signature(sensors, named(action_names(values, prefix)), (), images), layout, Choices(values, sizes))
+
+
+def _images(task: Task, env: gym.Env) -> tuple[Image, ...]:
+    own = getattr(env.unwrapped, "channel_names", ())
+    images = images_of(env.observation_space, len(task.channels or own))
+    default = [name for image in images for name in image.names]
+    # The images of a Tuple have the same default names.
+    default = default if len(set(default)) == len(default) else [f"channel[{k}]" for k in range(len(default))]
+    names = iter(_names("channels", task.channels, own, default))
+    return tuple(image._replace(names=tuple(next(names) for _ in image.names)) for image in images)
 
 
 def _names(kind: str, given: list[str] | None, own: Sequence[str], default: Sequence[str]) -> tuple[str, ...]:
@@ -204,7 +229,7 @@ def _names(kind: str, given: list[str] | None, own: Sequence[str], default: Sequ
     names = given if given is not None else [str(name) for name in (own if len(own) == len(default) else default)]
     if len(names) != len(default):
         raise LifelongError(f"`{kind}` lists {len(names)} names, but the environment has {len(default)} {kind}.")
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise LifelongError(f"{count} of its {kind} are named {name!r}. Give each its own name.")
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise LifelongError(f"{count} of its {kind} are named {name!r}. Give each its own name.")
     return tuple(names)

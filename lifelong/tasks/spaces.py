@@ -10,9 +10,12 @@ import numpy as np
 from gymnasium import spaces
 
 from lifelong.core.errors import LifelongError
-from lifelong.percepts import Sensor
+from lifelong.percepts import Image, Sensor
 
 MAX_SENSORS = 2_048
+MAX_IMAGE_CELLS, MAX_IMAGE_NUMBERS = 1_600, 32_768
+"""In one plane, and in all images together."""
+_LEAST_SIDE = 5
 MAX_CATEGORIES = 100_000
 MAX_ACTIONS = 1_024
 MAX_ACTION_NUMBERS = 64
@@ -22,10 +25,12 @@ MAX_BOUND = 1e12
 def sensors_of(space: spaces.Space, prefix: str) -> tuple[Sensor, ...]:
     """A sensor for each number in an observation, named after its Dict keys or else `prefix`, with an index."""
     leaves = list(_leaves(space, ""))
-    count = sum(math.prod(leaf.shape or ()) for _, leaf in leaves)
-    if not 0 < count <= MAX_SENSORS:
+    sizes = [(math.prod(leaf.shape or ()), _image_axis(leaf, 0) is not None) for _, leaf in leaves]
+    count, in_images = sum(size for size, _ in sizes), sum(size for size, is_image in sizes if is_image)
+    if not count or count - in_images > MAX_SENSORS or in_images > MAX_IMAGE_NUMBERS:
         raise LifelongError(
-            f"it has {count:,} sensors, and the limit is 1 to {MAX_SENSORS:,}. "
+            f"it has {count:,} sensors, and the limit is 1 to {MAX_SENSORS:,}, with {MAX_IMAGE_NUMBERS:,} more in "
+            f"images of up to {MAX_IMAGE_CELLS:,} cells. "
             "Give the task a wrapper that reduces the observation to the values that matter."
         )
     found = [(path, *kind) for path, leaf in leaves for kind in _categories(leaf)]
@@ -34,13 +39,43 @@ def sensors_of(space: spaces.Space, prefix: str) -> tuple[Sensor, ...]:
             f"its sensors have {total:,} categories, and the limit is {MAX_CATEGORIES:,}. "
             "Split the observation into its parts with a MultiDiscrete or Dict space."
         )
-    sizes, seen = Counter(path for path, _, _ in found), Counter[str]()
+    lengths, seen = Counter(path for path, _, _ in found), Counter[str]()
     sensors = []
     for path, categories, start in found:
-        name = path if path and sizes[path] == 1 else f"{path or prefix}[{seen[path]}]"
+        name = path if path and lengths[path] == 1 else f"{path or prefix}[{seen[path]}]"
         seen[path] += 1
         sensors.append(Sensor(name, categories, start))
     return tuple(sensors)
+
+
+def images_of(space: spaces.Space, named: int) -> tuple[Image, ...]:
+    """With default names. That so many planes have been `named` may settle which of an image's axes count them."""
+    images, first = [], 0
+    for path, leaf in _leaves(space, ""):
+        shape = tuple(leaf.shape or ())
+        if (axis := _image_axis(leaf, named)) is not None:
+            planes = math.prod(shape[:axis] + shape[axis + 2 :])
+            names = tuple(f"{path or 'channel'}[{k}]" if planes > 1 else path or "cell" for k in range(planes))
+            bounded = isinstance(leaf, spaces.Box) and leaf.low.min() == 0 and leaf.high.max() == 1
+            binary = leaf.dtype is not None and bounded and leaf.dtype.kind != "f"
+            images.append(Image(first, shape, axis, names, bool(binary or isinstance(leaf, spaces.MultiBinary))))
+        first += math.prod(shape)
+    return tuple(images)
+
+
+def _image_axis(leaf: spaces.Space, planes: int) -> int | None:
+    """That of its rows, if it is a small image. Square is likelier than large, and that than planes coming last."""
+    shape = leaf.shape or ()
+    sides = {
+        axis: shape[axis : axis + 2] for axis in range(len(shape) - 1) if min(shape[axis : axis + 2]) >= _LEAST_SIDE
+    }
+
+    def likelihood(axis: int) -> tuple[bool, bool, int]:
+        height, width = sides[axis]
+        return height * width * planes == math.prod(shape), height == width, height * width
+
+    axis = max(sides, key=likelihood, default=None)
+    return axis if axis is not None and math.prod(sides[axis]) <= MAX_IMAGE_CELLS else None
 
 
 def _leaves(space: spaces.Space, path: str) -> Iterator[tuple[str, spaces.Space]]:

@@ -23,6 +23,7 @@ class Task:
     bins: int | None = None
     sensors: list[str] | None = None
     actions: list[str] | None = None
+    channels: list[str] | None = None
     score_range: list[float] | None = None
     eval_episodes: int | None = None
     eval_steps: int | None = None

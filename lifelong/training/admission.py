@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Any
 
 from lifelong.percepts import Signature
 from lifelong.store.records import TaskRecord
@@ -43,7 +44,9 @@ class Admission:
             if earlier and name in fixed:
                 check_same(task, record.signature, earlier)
             if earlier and difference(task, record.signature, earlier) is None:
-                now = {"folder": task.folder, "codec": record.definition["codec"]}
+                now = {"folder": task.folder, "channels": task.channels} | {
+                    k: record.definition[k] for k in ("codec", "images")
+                }
                 record = earlier._replace(definition=earlier.definition | now, signature=record.signature)
             else:
                 self.new.append(name)
@@ -110,5 +113,10 @@ class Admission:
 
 def _opened(task: Task) -> TaskRecord:
     with Environment(task) as env:
-        found = {"prefix": task.prefix or env.spec.name, "family": family_of(env.env), "codec": env.codec.to_json()}
+        found: dict[str, Any] = {
+            "prefix": task.prefix or env.spec.name,
+            "family": family_of(env.env),
+            "codec": env.codec.to_json(),
+        }
+        found["images"] = [image.to_json() for image in env.signature.images]
         return TaskRecord(task.name, task.definition() | found, env.signature)

@@ -1,15 +1,17 @@
 """A task's policy as readable rules, with what they return alone."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from statistics import mean
 
 import numpy as np
 
-from lifelong.agents.protocol import Actor, Agent, Explainer
+from lifelong.agents.protocol import Actor, Agent, Explainer, Inside, Introspector
 from lifelong.core.compiled import announcing_compilation
 from lifelong.core.errors import LifelongError
-from lifelong.percepts import Percept, Signature
+from lifelong.percepts import Floats, Percept, Signature
+from lifelong.rules.additive import AdditivePolicy, summands
 from lifelong.rules.distillation import Distiller, OutOfSteps, Watched, policy_of
 from lifelong.rules.linear import fidelity
 from lifelong.rules.rulebook import Premise, Tree, in_words
@@ -26,6 +28,7 @@ from lifelong.training.task_records import Makers, check_same, trusted_task
 _BUILT_IN_STEPS = 300_000
 _MOST_AFTER_RUN = 20_000
 _COMPARED_STATES = 2_000
+_TELLING, _MOST_NAMED = 0.1, 8
 _MEASURING = 6
 """The agent and the rules are each measured with one part in this many of a search's steps."""
 _FEWEST_EPISODES = 16
@@ -101,13 +104,29 @@ def _find(
             f"Agent {store.life().agent!r} does not explain its actions, so they cannot be put as rules."
         )
 
+    inside = teacher.inside() if isinstance(teacher, Introspector) else None
+    if inside is None or (inside.signature == signature and not inside.holding):
+        inside, player = Inside(teacher, signature, lambda policy: policy), named_policy(agent, store, record)
+    else:
+        player = inside.policy
+    teacher, signature, embodied, holding = inside
+
     def play(policy: Actor, steps: int, episodes: int) -> list[float]:
-        return play_within(Effort(steps, 1, episodes), policy, env, seed + 1)
+        return play_within(Effort(steps, 1, episodes), embodied(policy), env, seed + 1)
 
     effort = Effort.of_episodes(episodes) if whole else Effort(budget // _MEASURING, 1, episodes)
     seen: list[Percept] = []
-    player = named_policy(agent, store, record)
-    full = play_within(effort, Watched(player, seen) if signature.continuous else player, env, seed)
+    full = play_within(effort, embodied(Watched(player, seen) if signature.continuous else player), env, seed)
+    if holding is not None:
+        play(Watched(teacher, seen), min(budget // _MEASURING, 2 * _COMPARED_STATES), sys.maxsize)
+        sample = seen[:: len(seen) // _COMPARED_STATES + 1]
+        q = np.array([list(teacher.explain(percept).q.values()) for percept in sample])
+        weights = summands(list(map(holding, sample)), q - q.mean(1, keepdims=True))
+        effort = effort if whole else Effort(budget // 2, 1, len(full))
+        alone = play_within(effort, embodied(AdditivePolicy(weights, holding)), env, seed)
+        return RuleSet(
+            record.name, tuple(_sums(weights, signature, store)), mean(alone), mean(full[: len(alone)]), len(alone)
+        )
     cost = env.steps
     least = _FEWEST_EPISODES * cost // len(full)
     if budget < least and not (stretch or whole):
@@ -119,7 +138,7 @@ def _find(
         ).best()
     effort = effort if whole else Effort(budget - env.steps - cost // len(full), 1, len(full))
     policy = policy_of(tree, signature, seed)
-    alone = play_within(effort, policy, env, seed)
+    alone = play_within(effort, embodied(policy), env, seed)
     found = RuleSet(record.name, (), mean(alone), mean(full[: len(alone)]), len(alone))
     if not signature.continuous:
         return found._replace(rules=tuple(_choices(tree, record, store)))
@@ -133,6 +152,16 @@ def _choices(tree: Tree, record: TaskRecord, store: Store) -> Iterator[Rule]:
     ids = {(concept.conditions, max(concept.q, key=concept.q.__getitem__, default="")): concept.id for concept in own}
     for premise, action in zip(tree.premises, (record.signature.actions[a] for a in tree.actions), strict=True):
         yield Rule(f"{_opening(premise)} {action}", action, ids.get((premise, action)))
+
+
+def _sums(weights: dict[int, Floats], signature: Signature, store: Store) -> Iterator[Rule]:
+    """Of each, the actions that it moves most."""
+    conditions = {known.concept.id: known.concept.conditions for known in store.concepts(ids=list(weights))}
+    for concept, added in weights.items():
+        ranked = [a for a in np.argsort(-added) if abs(added[a]) >= _TELLING * np.abs(added).max()]
+        opening = f"if {' and '.join(map(str, conditions[concept]))} then" if conditions[concept] else "always"
+        parts = ", ".join(f"{signature.actions[a]} {added[a]:+.2g}" for a in ranked[:_MOST_NAMED])
+        yield Rule(f"{opening} {parts}", signature.actions[added.argmax()], concept)
 
 
 def _formulas(tree: Tree, signature: Signature) -> Iterator[Rule]:

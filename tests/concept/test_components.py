@@ -130,12 +130,6 @@ def test_the_plan_for_acting_shuns_the_untried_and_the_plan_for_exploring_seeks_
     assert planner.optimistic(step(0, 0, 0, 0).before).argmax() == 1
 
 
-@pytest.mark.parametrize(("outcomes", "discount"), [([1] * 50 + [2] * 50, 0.9**10), ([1, 1, 2, 2] * 25, 0.9)])
-def test_a_plan_is_impatient_where_outcomes_come_in_runs(outcomes, discount):
-    planner, _ = planned(buffer(*((0, 0, 1, then, False, True) for then in outcomes)))
-    assert planner.backup.discount == pytest.approx(discount)
-
-
 def test_the_dynamics_give_an_outcome_its_share_of_the_counts():
     model = DynamicsModel(buffer(*[(0, 0, 1, 0, True)] * 75, *[(0, 0, 0, 0, True)] * 25).transitions, np.zeros(1, bool))
     usual, rare, new = (model.judge(step(0, 0, reward, 0, True), 0) for reward in (1, 0, 7))

@@ -8,6 +8,7 @@ from pupils import through_a_store, world
 from lifelong.agents.concept.concepts.knowledge import Knowledge
 from lifelong.agents.concept.imagination.actor import Focus
 from lifelong.agents.concept.imagination.trials import TrialConfig, Trials
+from lifelong.agents.concept.memory.traces import Memory, Prelude
 from lifelong.percepts import Percept, Transition
 
 PLACES = np.column_stack([np.random.default_rng(0).uniform(-3, 3, (50, 2)), np.full(50, 5.0)])
@@ -32,7 +33,7 @@ def is_finite(knowledge):
 
 def test_the_concepts_answer_as_the_actor_does_in_any_scale():
     _, env, dreamer = trained(settings={"pruning": False}, reach=[1, 3])
-    knowledge = Knowledge(env.signature, dreamer.population.concepts(dreamer.model.scales, 0))
+    knowledge = Knowledge(Memory(env.signature), dreamer.population.concepts(dreamer.model.scales, 0))
     before = actions_of(dreamer, PLACES)
     assert np.allclose([knowledge.answer(obs)[0] for obs in PLACES], before, atol=0.01)
     scales, gain, shift = dreamer.model.scales, np.array([2, 0.3, 1]), np.array([-1, 0.5, 0])
@@ -188,7 +189,7 @@ def test_a_reading_beyond_single_precision_leaves_actions_and_concepts_finite(gl
     pupil, env = dreaming(), puck()
     pupil.train(env, 60, "task")
     context = pupil.contexts[1]
-    assert np.isfinite(context.act(Percept(np.array([glitch, 0, 5]), np.ones(2, bool)))).all()
+    assert np.isfinite(context.act(Percept(np.array([glitch, 0, 5]), np.ones(2, bool)), Prelude())).all()
     pupil.train(puck(zero=glitch), 30, "task")
     assert all(np.isfinite(each).all() for each in (context.knowledge.smooth.q, context.knowledge.smooth.values))
 

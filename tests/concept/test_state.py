@@ -10,7 +10,8 @@ from lifelong import LifelongError
 VALUES = "starting under_way refuted step next_concept next_context rng settings current task detector"
 CONTEXT = """opened visited changed parent next_eviction tested streak passes record excused ideal due critic_due steps
 episodes episode_return flat only_reward has_terminated best_return worst_return good_episodes stale_episodes searching
-succession_due searched_steps random_action repeats_left next_step settled_rows sensors actions permutation proven
+succession_due review_due
+searched_steps random_action repeats_left next_step settled_rows sensors actions permutation proven
 task_values backup"""
 ARRAYS = """relevance.proven relevance.columns relevance.outer_product planner.prior planner.optimistic_q
 planner.optimistic_values task_values.landmarks task_values.weights task_values.columns task_values.origin

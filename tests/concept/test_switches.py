@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import symbols  # noqa: F401  Registers its worlds.
 from lives import returns
 from pupils import BERRY, CATCH, POLE, Pupil, course, task, world
 
@@ -61,6 +62,8 @@ CASES = {
     "extended_epsilon_greedy": (reach(1000), 0.65, {"novelty_search": False}),
     "optimism": (score(("Cells-v0", 200, {"high": 40}), episodes=100), 0.8, {}),
     "novelty_search": (reach(800), 1.3, {}),
+    "conjunctions": (score(("Bits-v0", 1500, {}), episodes=100), 0.95, {}),
+    "recall": (score(("Cue-v0", 500, {}), episodes=30), 0.9, {}),
 }
 
 

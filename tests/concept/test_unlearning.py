@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lives import returns, state
-from pupils import BERRY, CATCH, LAKE, OTHER_LAKE, POLE, Pupil, course, mean_return, task, world
+from pupils import BERRY, CATCH, LAKE, POLE, Pupil, course, mean_return, task, world
 
 both_ways = pytest.mark.parametrize("labels", [True, False])
 
@@ -170,7 +170,8 @@ def test_no_observation_survives_outside_the_concepts_and_life_goes_on(stages, l
 
 @pytest.mark.parametrize("labels", [True, False])
 def test_forgetting_a_task_takes_its_inherited_experience_too(life, labels):
-    lakes = task("lake", "FrozenLake-v1", 1000, **LAKE), task("other", "FrozenLake-v1", 150, **OTHER_LAKE)
+    other = LAKE | {"desc": ["SFFF", "FHFH", "FFFF", "HFHG"]}  # Every old way fails, but only at its end.
+    lakes = task("lake", "FrozenLake-v1", 1000, **LAKE), task("other", "FrozenLake-v1", 150, **other)
     life.train(course(*lakes, task("berry", BERRY, 50)), labels=labels)
     assert life.agent().repertoire.contexts[2].inherited_rows > 0
     before = returns(life)

@@ -16,6 +16,7 @@ from lifelong.agents.concept.contexts.policies import ContextPolicy, UninformedP
 from lifelong.agents.concept.contexts.repertoire import ConceptConfig, Repertoire
 from lifelong.agents.concept.contexts.tracker import ContextTracker
 from lifelong.agents.concept.contexts.view import GraphView
+from lifelong.agents.concept.memory.recalling import Recalling
 from lifelong.agents.concept.migrations import VERSIONS
 from lifelong.agents.concept.provenance import BackdatingLedger
 from lifelong.agents.concept.warm_up import run_dreamer_kernels, run_kernels
@@ -74,11 +75,14 @@ class ConceptAgent:
     def learn(self, transition: Transition) -> None:
         self.tracker.learn(transition)
 
-    def policy(self, signature: Signature, label: str | None, seed: int) -> ContextPolicy | Belief | UninformedPolicy:
+    def policy(
+        self, signature: Signature, label: str | None, seed: int
+    ) -> ContextPolicy | Recalling | Belief | UninformedPolicy:
         related = self._informed(signature)
         for context in related:
             if label is not None and context.label == label:
-                return ContextPolicy(context, context.permutation, signature)
+                policy = ContextPolicy(context, context.permutation, signature)
+                return Recalling(policy, policy.recalled) if context.knowledge.memory.traces else policy
         config = self.repertoire.config.belief
         return Belief(related, config, signature=signature) if related else UninformedPolicy(signature, seed)
 

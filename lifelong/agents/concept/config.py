@@ -21,6 +21,8 @@ _WHEN_OFF: dict[str, dict[str, Any]] = {
     "abstraction": {"learner.abstraction.enabled": False},
     "exact_concepts": {"learner.exact_concepts": False},
     "smooth_concepts": {"learner.smooth_concepts": False},
+    "conjunctions": {"learner.conjunctions.choice.enabled": False},
+    "recall": {"learner.review.most_traces": 0},
     "imagination": {"learner.succession.enabled": False},
     "pruning": {"learner.growth.pruning": False, "learner.dreamer.population.pruning": False},
     "merging": {"learner.growth.merging": False, "learner.dreamer.population.merging": False},
@@ -38,7 +40,7 @@ class ConceptSettings(Settings):
 
     discount: float = Field(default=0.99, ge=0, lt=1)
     memory: int = Field(default=40_000, ge=1_000, le=1_000_000)
-    """The most observations that a context keeps at a consolidation; three times as many if it has exact concepts."""
+    """The most observations that a context keeps at a consolidation; thrice that with exact or conjunctive concepts."""
     contexts: bool = True
     inheritance: bool = True
     warm_start: bool = True
@@ -47,6 +49,8 @@ class ConceptSettings(Settings):
     abstraction: bool = True
     exact_concepts: bool = True
     smooth_concepts: bool = True
+    conjunctions: bool = True
+    recall: bool = True
     imagination: bool = True
     pruning: bool = True
     merging: bool = True

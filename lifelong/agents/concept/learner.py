@@ -1,5 +1,6 @@
 """Learns one world: explores it, remembers it, and now and then consolidates the experience into concepts."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,9 @@ from lifelong.agents.concept.concepts.exact import Exact
 from lifelong.agents.concept.concepts.growth import Growth, GrowthConfig
 from lifelong.agents.concept.concepts.knowledge import NO_CONCEPT, Knowledge, best_allowed
 from lifelong.agents.concept.concepts.smooth import Smooth
+from lifelong.agents.concept.conjunctions.choice import suits_conjunctions
+from lifelong.agents.concept.conjunctions.config import ConjunctionConfig
+from lifelong.agents.concept.conjunctions.teacher import ConjunctionTeacher
 from lifelong.agents.concept.exploration import ExplorationConfig, ExtendedEpsilonGreedy, SearchSchedule
 from lifelong.agents.concept.imagination import revision
 from lifelong.agents.concept.imagination.config import DreamerConfig
@@ -24,15 +28,17 @@ from lifelong.agents.concept.imagination.succession import (
     succeed,
     suits_dreamer,
 )
+from lifelong.agents.concept.memory.traces import Memory, Trace
 from lifelong.agents.concept.model.repetition import RepetitionConfig, repetition
 from lifelong.agents.concept.model.yardstick import YardstickConfig
 from lifelong.agents.concept.replay import ReplayBuffer, ReplayConfig, Transitions
+from lifelong.agents.concept.review import ReviewConfig, paying_traces
 from lifelong.agents.concept.value.imagination import ImaginationConfig, imagined
 from lifelong.agents.concept.value.planning import Planner, PlanningConfig
 from lifelong.agents.concept.value.teacher import Teacher, TeacherConfig
 from lifelong.agents.parts.ledger import Ledger
 from lifelong.agents.parts.threads import one_thread
-from lifelong.percepts import Action, Bools, Ints, Percept, Signature, Transition
+from lifelong.percepts import Action, Bools, Floats, Ints, Percept, Signature, Transition
 
 _SLACK = 1.2
 """A dreamer consolidates too often to thin its buffer each time."""
@@ -70,15 +76,20 @@ class LearnerConfig:
     dreamer: DreamerConfig = DreamerConfig()
     yardstick: YardstickConfig = YardstickConfig()
     succession: SuccessionConfig = SuccessionConfig()
+    conjunctions: ConjunctionConfig = ConjunctionConfig()
+    review: ReviewConfig = ReviewConfig()
     growth: GrowthConfig = GrowthConfig()
     abstraction: AbstractionConfig = AbstractionConfig()
 
 
 class ConceptLearner:
     def __init__(self, signature: Signature, ledger: Ledger, rng: np.random.Generator, config: LearnerConfig) -> None:
-        self.signature, self.ledger, self.rng, self.config = signature, ledger, rng, config
-        self.knowledge = Knowledge(signature)
-        self.replay = ReplayBuffer(signature)
+        self.ledger, self.rng, self.config, self.replay = ledger, rng, config, ReplayBuffer(signature)
+        self.knowledge = Knowledge(self.memory)
+        self.conjunctions: ConjunctionTeacher | None = None
+        """If there is one, it teaches and explores in place of the critic."""
+        self.review_due, self.may_remember = 0, True
+        """The count of steps from which other traces and another kind of concept are next considered."""
         self.epsilon_greedy, self.schedule = ExtendedEpsilonGreedy(), SearchSchedule()
         self.teacher = Teacher(signature)
         self.planner: Planner | None = None
@@ -90,16 +101,29 @@ class ConceptLearner:
         """The counts of steps at which the next consolidation, and the next with the critic, take place."""
 
     @property
+    def memory(self) -> Memory:
+        return self.replay.memory
+
+    @property
+    def signature(self) -> Signature:
+        """With the traces as sensors. Percepts have them, but not the transitions that it is given."""
+        return self.memory.signature
+
+    @property
     def steps(self) -> int:
         """How experienced it is, which slows down exploration and consolidation."""
         return self.schedule.steps
 
     @property
     def capacity(self) -> int:
+        if self.conjunctions is not None:
+            return min(self.config.memory * self.config.exact_room, self.conjunctions.progress.capacity)
         return self.config.memory * (self.config.exact_room if len(self.knowledge.exact.ids) else 1)
 
     def configure(self, config: LearnerConfig) -> None:
         self.config = config
+        if self.conjunctions is not None:
+            self.conjunctions.config = config.conjunctions
         if self.dreamer is not None:
             self.dreamer.config, self.dreamer.population.config = config.dreamer, config.dreamer.population
 
@@ -107,6 +131,8 @@ class ConceptLearner:
         if self.dreamer is not None:
             return self.dreamer.act(percept, self.knowledge, self.replay, self.config.discount)
         q, leader = self.knowledge.answer(percept.obs)
+        if self.conjunctions is not None:
+            return self._explore_with(self.conjunctions, percept, q, leader)
         config, schedule, planner = self.config.exploration, self.schedule, self.config.optimism and self.planner
         epsilon = config.epsilons[schedule.episodes % 2] / (1 + schedule.steps / config.half_life)
         epsilon = 1 if leader == NO_CONCEPT else epsilon * config.optimistic_share if planner else epsilon
@@ -118,6 +144,15 @@ class ConceptLearner:
         elif schedule.searching and self.config.novelty_search and self.teacher.novelty_values is not None:
             q = self.teacher.novelty_values(self.teacher.features(percept.obs[None]))[0, 1:]
         return best_allowed(q, percept.mask)
+
+    def _explore_with(self, teacher: ConjunctionTeacher, percept: Percept, known: Floats, leader: int) -> int:
+        epsilon, longest = teacher.epsilon(self.steps), teacher.config.curiosity.longest_repeat
+        if (action := self.epsilon_greedy.choose(percept.mask, self.rng, epsilon, longest)) is not None:
+            return action
+        self.ledger.touch("used", (leader,) if leader != NO_CONCEPT else ())
+        q, taken = teacher.values(percept.obs) if teacher.progress.turns else (known, [])
+        taken.append(best_allowed(q, percept.mask))
+        return taken[-1]
 
     def exploit(self, percept: Percept) -> int:
         """The greedy action, or any if it has no concept."""
@@ -137,6 +172,8 @@ class ConceptLearner:
 
     def end_episode(self) -> None:
         self.replay.next_step, self.epsilon_greedy.repeats_left = None, 0
+        if self.conjunctions is not None:
+            self.conjunctions.taken.clear()
         self.schedule.end_episode(self.config.exploration)
 
     def abandon(self) -> None:
@@ -186,7 +223,7 @@ class ConceptLearner:
                 config.succession,
             )
             self._remove(known.abstract.ids, "concepts are now trained in imagination")
-            self.knowledge = Knowledge(self.signature, known.smooth)
+            self.knowledge = Knowledge(self.memory, known.smooth)
             self.consolidate()
 
     def hasten(self) -> None:
@@ -204,13 +241,60 @@ class ConceptLearner:
 
     def consolidate(self) -> None:
         with one_thread():
-            if self.dreamer is None:
+            if self.steps >= self.review_due:
+                self._review(self.config)
+            if self.conjunctions is not None:
+                self.thin(_SLACK)
+                known = self.conjunctions.consolidate(
+                    self.replay, self.knowledge.conjunctive, self.config.discount, self.ledger
+                )
+                if known is not self.knowledge.conjunctive:
+                    self.knowledge = Knowledge(self.memory, conjunctive=known)
+                self.due = self.steps + self.conjunctions.pause(self.steps)
+            elif self.dreamer is None:
                 self.thin()
                 self.knowledge = self._consolidated(self.replay.transitions, self.config)
             else:
                 self.thin(_SLACK)
                 smooth = self.dreamer.consolidate(self.replay, self.knowledge.smooth, self.config.discount)
-                self.knowledge = Knowledge(self.signature, smooth)
+                self.knowledge = Knowledge(self.memory, smooth)
+
+    def _review(self, config: LearnerConfig) -> None:
+        """Take on the traces that are seen to pay, and conjunctions where they suit."""
+        self.review_due, traces, teacher = int(config.review.growth * self.steps), self.memory.traces, self.conjunctions
+        if self.may_remember:
+            traces = paying_traces(self.replay, self.knowledge, teacher, config.discount, config.review)
+        conjunctive = teacher is not None or (
+            self.dreamer is None
+            and suits_conjunctions(
+                self.replay.transitions, self.signature, config.conjunctions.survey, config.conjunctions.choice
+            )
+        )
+        self.reshape(traces, conjunctive)
+
+    def reshape(self, traces: Sequence[Trace], conjunctive: bool) -> None:
+        """Go on from the same experience with these traces, which begin with its own, and with this kind of concept.
+
+        Only conjunctions outlast such a change.
+        """
+        if (tuple(traces), conjunctive) == (self.memory.traces, self.conjunctions is not None):
+            return
+        self.replay.reshape(Memory(self.memory.task, traces), conjunctive)
+        self.teacher, self.planner, known = Teacher(self.signature), None, self.knowledge
+        self.hasten()
+        if self.conjunctions is not None:
+            self.conjunctions.widen(self.memory)
+            self.knowledge = Knowledge.from_description(known.describe(()), self.memory)
+            return
+        why = "conjunctions take over" if conjunctive else "the past is now taken into account"
+        self._remove(np.array(known.ids, np.int64), why)
+        self.knowledge = Knowledge(self.memory)
+        if conjunctive:
+            self.conjunctions = ConjunctionTeacher(self.memory, self.rng, self.config.conjunctions)
+        elif self.dreamer is not None and self.signature.continuous:
+            self.dreamer = revision.widened(self.dreamer, self.signature, self.replay)
+        else:
+            self.dreamer = None
 
     def _consolidated(self, transitions: Transitions, config: LearnerConfig) -> Knowledge:
         steps, old, categorical = self.steps, self.knowledge, self.teacher.features.categorical
@@ -234,7 +318,7 @@ class ConceptLearner:
         if tabular:
             self.planner = planner = self.planner or Planner(len(self.signature.actions))
             prior, count = (
-                Knowledge(self.signature, smooth).smooth_q,
+                Knowledge(self.memory, smooth).smooth_q,
                 (1 - repeated) / repeated if len(smooth.ids) else 0.0,
             )
             exact = planner.plan(self.replay, prior, count, config.discount, old.exact, self.ledger, config.planning)
@@ -242,7 +326,7 @@ class ConceptLearner:
         else:
             self._remove(old.exact.ids, "observations no longer repeat")
             self.planner = None
-        new, span = Knowledge(self.signature, smooth, exact), range(steps, self.due)
+        new, span = Knowledge(self.memory, smooth, exact), range(steps, self.due)
         imagine = partial(imagined, transitions, config.discount, config.imagination)
         return with_abstractions(new, old, transitions, imagine, span, self.ledger, config.abstraction)
 
@@ -264,6 +348,8 @@ class ConceptLearner:
         self.replay.replace(
             Transitions._make(map(np.concatenate, zip(experience, self.replay.transitions, strict=True)))
         )
+        if self.conjunctions is not None:
+            self.conjunctions.widen(self.memory)
         self.teacher.relevance, self.teacher.task_values = (
             deepcopy(parent.teacher.relevance),
             parent.teacher.task_values,
@@ -292,12 +378,16 @@ class ConceptLearner:
         """Keep no observation of these life steps outside the concepts, and be younger by those that it `lived`."""
         if self.replay.disown(steps):
             self.planner = None
-        with one_thread():
-            self.teacher.redraw(self.replay.transitions, self.config.teacher)
+        if self.conjunctions is not None:  # The next consolidation starts from the concepts that are left.
+            self.conjunctions = ConjunctionTeacher(self.memory, self.rng, self.config.conjunctions)
+        else:
+            with one_thread():
+                self.teacher.redraw(self.replay.transitions, self.config.teacher)
         if lived:
             schedule, share = self.schedule, 1 - lived / max(self.steps, lived)
             schedule.steps, schedule.searched_steps = int(share * schedule.steps), int(share * schedule.searched_steps)
             self.due, self.critic_due = int(share * self.due), int(share * self.critic_due)
+            self.review_due = int(share * self.review_due)
 
     def renew_dreamer(self) -> None:
         """Its weights and scales hold all that it was ever fitted to. A new one knows the buffer and the concepts.

@@ -51,11 +51,11 @@ def _context_from_1(old: dict[str, Any]) -> tuple[dict[str, Any], Columns]:
     values = {_SCALARS_OF_1.get(key, key): value for key, value in (old["standing"] | old["curiosity"]).items()}
     values |= _signature_from_1(old) | {"permutation": old["wiring"]}
     values |= {"due": old["due"][0], "critic_due": old["due"][1], "next_step": old["next_step"]}
-    values |= {"proven": "draft" in old, "settled_rows": 0, "succession_due": 2_000}
+    values |= {"proven": "draft" in old, "settled_rows": 0, "succession_due": 2_000, "review_due": 0}
     values |= {new: {"scale": old[key][0], "ridge": old[key][1]} for key, new in _FUNCTIONS_OF_1.items() if key in old}
     if "outlook" in old:
         keys = "prior_count", "optimistic_value", "optimism_count", "stochasticity", "discount", "tolerance"
-        values["backup"] = dict(zip(keys, old["outlook"], strict=True))
+        values["backup"] = dict(zip(keys, old["outlook"], strict=True)) | {"pooling": 0.0}
     arrays = {"origins": np.array(values.pop("origins"), np.int64)}
     if "draft" in old:
         arrays["draft"] = np.frombuffer(json.dumps(old["draft"]).encode(), np.uint8)

@@ -19,6 +19,14 @@ def categorical_sensors(signature: Signature) -> Bools:
     return np.array([sensor.categories > 0 for sensor in signature.sensors], np.bool_)
 
 
+def loose_sensors(signature: Signature) -> list[int]:
+    """Those in no image."""
+    loose = np.ones(len(signature.sensors), np.bool_)
+    for image in signature.images:
+        loose[image.first : image.first + np.prod(image.shape)] = False
+    return [int(j) for j in np.flatnonzero(loose)]
+
+
 def row_hashes(rows: Floats) -> Floats:
     """A number for each row, which equal rows share and others almost never do, unless they are far from 0."""
     return np.einsum("...j,j->...", rows, np.sqrt(np.arange(rows.shape[-1]) + np.pi))
@@ -41,7 +49,8 @@ def keys_of(obs: Floats) -> list[bytes]:
 
 def with_room(array: NDArray[Any], rows: int, fill: float = 0) -> NDArray[Any]:
     """A copy with more rows."""
-    larger = np.full((rows, *array.shape[1:]), fill, array.dtype)
+    shape = rows, *array.shape[1:]
+    larger = np.full(shape, fill, array.dtype) if fill else np.zeros(shape, array.dtype)
     larger[: len(array)] = array
     return larger
 

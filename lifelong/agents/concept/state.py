@@ -25,8 +25,10 @@ from lifelong.agents.concept.contexts.tracker import ContextTracker
 from lifelong.agents.concept.contexts.view import without_lineage
 from lifelong.agents.concept.imagination.dreamer import Dreamer
 from lifelong.agents.concept.learner import ConceptLearner
+from lifelong.agents.concept.memory.traces import Trace
 from lifelong.agents.concept.numerics import nested
-from lifelong.agents.concept.replay import Transitions
+from lifelong.agents.concept.packing import packed, unpacked
+from lifelong.agents.concept.replay import ReplayBuffer, Transitions
 from lifelong.agents.concept.value.function import ValueFunction
 from lifelong.agents.concept.value.planning import Planner
 from lifelong.agents.concept.value.relevance import Metric
@@ -53,7 +55,7 @@ _CONTEXT = (
     _same("opened visited changed")
     | _same("parent next_eviction", "lineage.")
     | _same("tested streak passes record excused", "rest.")
-    | _same("due critic_due succession_due", "learner.")
+    | _same("due critic_due succession_due review_due", "learner.")
     | _same("steps episodes episode_return flat only_reward has_terminated", "learner.schedule.")
     | _same("best_return worst_return good_episodes stale_episodes searching searched_steps", "learner.schedule.")
     | {"random_action": "learner.epsilon_greedy.action", "repeats_left": "learner.epsilon_greedy.repeats_left"}
@@ -67,7 +69,7 @@ _FUNCTION, _FUNCTION_ARRAYS, _METRIC = (
     _same("columns origin spread matrix"),
 )
 _PLANNER = _same("prior optimistic_q optimistic_values")
-_BACKUP = _same("prior_count optimistic_value optimism_count stochasticity discount tolerance")
+_BACKUP = _same("prior_count optimistic_value optimism_count stochasticity discount tolerance pooling")
 _EXPERIENCE = _same("step obs mask action reward terminated")
 _DETECTOR = _same("size released episode patience turn familiar gross hard soft soft_before early late leads alarm")
 _PENDING = _same("step episode obs mask action reward next_obs next_mask terminated truncated errors pay novel weight")
@@ -81,13 +83,13 @@ def save(tracker: ContextTracker) -> Iterator[Snapshot]:
     values["detector"] = detector and deepcopy(_read(detector, _DETECTOR))
     if tracker.cusum is not None:
         values["cusum"] = asdict(tracker.cusum)
-    yield Snapshot(
-        values=values, arrays=_arrays(detector.pending, _PENDING, "pending/", detector.size) if detector else {}
-    )
+    arrays = _arrays(detector.pending, _PENDING, "pending/", detector.size) if detector else {}
+    if tracker.under_way and (lead := tracker.prelude.steps):
+        arrays["prelude/obs"], arrays["prelude/action"] = map(np.array, zip(*lead, strict=True))
+    yield Snapshot(values=values, arrays=arrays)
     for number, context in tracker.repertoire.contexts.items():
         values, arrays = _save_context(context)
-        columns = _EXPERIENCE | _same("control" if context.signature.continuous else "")
-        experience = {str(number): _arrays(context.replay.transitions, columns)} if context.replay.size else {}
+        experience = {str(number): _save_experience(context.replay, values)} if context.replay.size else {}
         arrays = {f"{number}/{name}": array for name, array in arrays.items()}
         yield Snapshot(values={f"context {number}": values}, arrays=arrays, experience=experience)
 
@@ -106,18 +108,19 @@ def load(tracker: ContextTracker, snapshot: Snapshot) -> None:
     for number, label in snapshot.graph.contexts:
         own = values[f"context {number}"]
         context = repertoire.add(number, label, signature_from_state(own), ActionPermutation(own["permutation"]))
+        context.learner.reshape([Trace(*each) for each in own.get("traces", ())], "conjunctions" in own)
         if number in shared:
             context.draft = repertoire.contexts[shared[number]].knowledge
         else:
             places = {concept: k for k, concept in enumerate(arrays[str(number)].get("exact_order", ()))}
             ordered = sorted(concepts[number], key=lambda concept: places.get(concept.id, 0))
-            context.draft = Knowledge.from_description(ordered, context.learner.signature)
+            context.draft = Knowledge.from_description(ordered, context.learner.memory)
         if str(number) in snapshot.experience:
-            table = snapshot.experience[str(number)]
-            control = table.get("control", np.zeros((len(table["step"]), 0)))
-            context.replay.replace(Transitions(**_fields(table, _EXPERIENCE), control=control))
+            _load_experience(context.replay, own, snapshot.experience[str(number)])
         _load_context(context, own, arrays[str(number)])
     _write(tracker, _LIFE, values)
+    for obs, action in zip(*(arrays["prelude"].get(key, ()) for key in ("obs", "action")), strict=True):
+        tracker.prelude.add(obs, action)
     tracker.current = repertoire.contexts.get(values["current"])
     tracker.task = values["task"] and (signature_from_state(values["task"]), values["task"]["label"])
     tracker.cusum = Cusum(**values["cusum"]) if "cusum" in values else None
@@ -162,6 +165,19 @@ def without(snapshot: Snapshot, numbers: Collection[int]) -> Snapshot:
     )
 
 
+def _save_experience(replay: ReplayBuffer, values: dict[str, Any]) -> Columns:
+    seen, table = replay.transitions, Columns()
+    if replay.compact:
+        values["bits"], table = packed(seen.obs)
+    columns = _EXPERIENCE | _same("control" if seen.control.shape[1] else "")
+    return _arrays(seen, {key: path for key, path in columns.items() if key not in table}) | table
+
+
+def _load_experience(replay: ReplayBuffer, values: dict[str, Any], table: Columns) -> None:
+    seen = Transitions(**_fields(table, _EXPERIENCE), control=table.get("control", np.zeros((len(table["step"]), 0))))
+    replay.replace(seen._replace(obs=unpacked(values["bits"], table)) if replay.compact else seen)
+
+
 def _save_context(context: LearningContext) -> tuple[dict[str, Any], Columns]:
     values, arrays = _save_learner(context.learner)
     values |= _read(context, _CONTEXT) | signature_state(context.signature)
@@ -191,12 +207,12 @@ def _load_context(context: LearningContext, values: dict[str, Any], arrays: Colu
     context.proven = context.draft if values["proven"] else None
     if "draft" in arrays:
         draft = [Concept.from_json(fields) for fields in json.loads(arrays["draft"].tobytes())]
-        context.draft = Knowledge.from_description(draft, context.learner.signature)
+        context.draft = Knowledge.from_description(draft, context.learner.memory)
     _load_learner(context.learner, values, arrays)
 
 
 def _save_learner(learner: ConceptLearner) -> tuple[dict[str, Any], Columns]:
-    values, arrays = {}, _arrays(learner.teacher.relevance, _RELEVANCE, "relevance.")
+    values, arrays = dict[str, Any](), _arrays(learner.teacher.relevance, _RELEVANCE, "relevance.")
     for key, function in _read(learner.teacher, _FUNCTIONS).items():
         if function is not None:
             values[key] = _read(function, _FUNCTION)
@@ -207,6 +223,11 @@ def _save_learner(learner: ConceptLearner) -> tuple[dict[str, Any], Columns]:
     if learner.dreamer is not None:
         values["dreamer"], own = learner.dreamer.save()
         arrays |= nested({"dreamer": own})
+    if learner.conjunctions is not None:
+        values["conjunctions"], own = learner.conjunctions.save()
+        arrays |= nested({"conjunctions": own})
+    if learner.memory.traces:
+        values["traces"] = list(map(list, learner.memory.traces))
     return values, arrays
 
 
@@ -226,6 +247,9 @@ def _load_learner(learner: ConceptLearner, values: dict[str, Any], arrays: Colum
         dreamer = learner.dreamer or Dreamer(learner.signature, learner.ledger, learner.rng, learner.config.dreamer)
         dreamer.load(values["dreamer"], {name.removeprefix("dreamer."): array for name, array in arrays.items()})
         learner.dreamer = dreamer
+    if learner.conjunctions is not None:
+        own = {name.removeprefix("conjunctions."): array for name, array in arrays.items()}
+        learner.conjunctions.load(values["conjunctions"], own)
 
 
 def _read(owner: object, keys: Keys) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Deep Q-learning of one network (Mnih et al. 2015), and two ways to guard it against forgetting."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from lifelong.agents.dqn.convolution import ConvNet
 from lifelong.agents.dqn.lookahead import Lookahead, Stretch
 from lifelong.agents.dqn.network import MLP
 from lifelong.agents.parts.layout import Layout
@@ -41,7 +44,8 @@ class FineTuningLearner:
         self.rng = rng
         self.heads: bool = settings.heads
         self.layout = Layout(settings.standardise)
-        self.networks: dict[str, MLP] = {}
+        self.networks: dict[str, Any] = {}
+        """All are `MLP`s or, if its first task had an image, `ConvNet`s."""
         self.memories = {"recent": Replay(settings.memory)}
         self.view = -1
         self.steps: list[int] = []
@@ -129,7 +133,7 @@ class FineTuningLearner:
         """With `heads`, a labelled task's actions get names, and so outputs, of their own."""
         if not self.heads or label is None:
             return signature
-        return signature._replace(actions=tuple(f"{label}\n{action}" for action in signature.actions))
+        return replace(signature, actions=tuple(f"{label}\n{action}" for action in signature.actions))
 
     def _store(self, stretch: Stretch) -> None:
         self.memories["recent"].add(stretch.life_step, self.view, stretch.transition, stretch.discount, self.rng)
@@ -187,8 +191,10 @@ class FineTuningLearner:
         self.networks["target"].flat.copy_(self.networks["online"].flat)
 
     def _allocate(self, sizes: tuple[int, ...]) -> None:
-        self.networks = {key: MLP(sizes) for key in self.kept_networks}
-        self._gradient = MLP(sizes)
+        picture = self.layout.picture()
+        make = partial(MLP, sizes) if picture is None else partial(ConvNet, sizes, picture)
+        self.networks = {key: make() for key in self.kept_networks}
+        self._gradient = make()
 
 
 class RehearsingLearner(FineTuningLearner):

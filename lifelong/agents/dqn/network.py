@@ -19,16 +19,22 @@ from lifelong.percepts import Ints
 class MLP:
     """ReLU layers and a linear output. It starts as zeros, and also holds anything else of that shape: a gradient."""
 
-    def __init__(self, sizes: Sequence[int]) -> None:
+    def __init__(self, sizes: Sequence[int], flat: Tensor | None = None) -> None:
+        """It may be given the tensor to lie in."""
         self.sizes = tuple(sizes)
         shapes = [(inputs + 1, outputs) for inputs, outputs in pairwise(sizes)]
         counts = [rows * columns for rows, columns in shapes]
-        self.flat = torch.zeros(sum(counts), dtype=torch.float32, device="cpu")
+        self.flat = torch.zeros(self.count(sizes), dtype=torch.float32, device="cpu") if flat is None else flat
         blocks = [block.view(shape) for block, shape in zip(self.flat.split(counts), shapes, strict=True)]
         self.layers = [(block[:-1], block[-1]) for block in blocks]
         """Each layer's (inputs, outputs) weights and its bias, as views of `flat`."""
         self._transposed = [weight.T for weight, _ in self.layers]
         self._array, self._sizes = self.flat.numpy(), np.array(sizes, np.int64)
+
+    @staticmethod
+    def count(sizes: Sequence[int]) -> int:
+        """Of the parameters."""
+        return sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
 
     def randomise(self, rng: np.random.Generator) -> None:
         """Uniform within ±1/√inputs, as torch.nn.Linear starts."""
@@ -56,19 +62,24 @@ class MLP:
             activations.append(torch.addmm(bias, activations[-1], weight))
         return activations
 
-    def backward(self, activations: list[Tensor], slope: Tensor, gradient: "MLP") -> None:
-        """Write into `gradient` that of a loss whose derivative by the outputs is `slope`."""
+    def backward(self, activations: list[Tensor], slope: Tensor, gradient: "MLP") -> Tensor:
+        """Write into `gradient` that of a loss whose derivative by the outputs is `slope`.
+
+        Gives the derivative by the first layer's outputs, as `add_squared_gradients` does.
+        """
         for layer, delta in self._deltas(activations, slope):
             weight, bias = gradient.layers[layer]
             torch.mm(activations[layer].T, delta, out=weight)
             torch.sum(delta, 0, out=bias)
+        return delta
 
-    def add_squared_gradients(self, activations: list[Tensor], slope: Tensor, total: "MLP") -> None:
+    def add_squared_gradients(self, activations: list[Tensor], slope: Tensor, total: "MLP") -> Tensor:
         """Add to `total` the mean over rows of each row's own gradient, squared."""
         for layer, delta in self._deltas(activations, slope):
             weight, bias = total.layers[layer]
             weight += activations[layer].square().T @ delta.square() / len(delta)
             bias += delta.square().mean(0)
+        return delta
 
     def _deltas(self, activations: list[Tensor], delta: Tensor) -> Iterator[tuple[int, Tensor]]:
         for layer in reversed(range(len(self.layers))):

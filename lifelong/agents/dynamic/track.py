@@ -1,6 +1,6 @@
 """What the Dynamic agent keeps for each task, beside the one network that all tasks share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -30,7 +30,7 @@ TRACK = TrackConfig()
 
 def as_numbers(signature: Signature) -> Signature:
     """The signature to give a layout: a node compares a category as one input, not as one for each value."""
-    return signature._replace(sensors=tuple(Sensor(sensor.name) for sensor in signature.sensors))
+    return replace(signature, sensors=tuple(Sensor(sensor.name) for sensor in signature.sensors))
 
 
 def focus_rule_for(layout: Layout, signature: Signature, settings: DynamicSettings) -> FocusRule:

@@ -14,6 +14,8 @@ Singles = NDArray[np.float32]
 CLIP = 10.0
 """A standardised input stays within this many standard deviations of its mean."""
 _NONE = -1
+_AS_IT_IS = 1
+"""In place of the first category, for a number in an image: filters need all cells on one scale."""
 _MOMENTS = ("counts", "means", "squared_deviations", "scales")
 """What is kept of each slot, by Welford's (1962) method. A scale is 1 / standard deviation."""
 
@@ -24,6 +26,13 @@ class Input(NamedTuple):
     name: str
     category: int | None = None
     is_label: bool = False
+
+
+class Picture(NamedTuple):
+    slots: Ints
+    """(channels, rows, columns). A plane of categories has a channel for each but the first."""
+    taken: Ints
+    """All the slots of its sensors."""
 
 
 class Layout:
@@ -67,6 +76,19 @@ class Layout:
         slots = self.action_slots[view]
         return slots[slots != _NONE]
 
+    def picture(self) -> Picture | None:
+        """The first image of the first view."""
+        signature = next(iter(self.views))[0]
+        if not signature.images:
+            return None
+        channels, taken = [], []
+        for plane in (each for each in signature.planes if each.image == 0):
+            firsts, categories, _ = np.moveaxis(self._plans[0, plane.cells], 2, 0)
+            kinds = range(1, categories.min()) if categories.min() > 1 else range(1)
+            channels += [self._slots[firsts + k] for k in kinds]
+            taken += [self._slots[firsts], *channels[-len(kinds) :]]
+        return Picture(np.array(channels), np.unique(taken))
+
     def observe(self, view: int, obs: Floats) -> None:
         """Count a training observation into the running means and deviations."""
         if self.standardise:
@@ -96,8 +118,9 @@ class Layout:
 
     def _add(self, signature: Signature, label: str | None) -> None:
         plan, slots = [], self._slots.tolist()
-        for name, categories, start in signature.sensors:
-            plan.append((len(slots), categories, start))
+        cells = {cell for plane in signature.planes for cell in plane.cells.ravel().tolist()}
+        for j, (name, categories, start) in enumerate(signature.sensors):
+            plan.append((len(slots), categories, start if categories else _AS_IT_IS * (j in cells)))
             values = range(start, start + categories) if categories else [None]
             slots += [self._slot(Input(name, value)) for value in values]
         actions = [self.actions.setdefault(name, len(self.actions)) for name in signature.actions]
@@ -124,7 +147,7 @@ def _stacked(table: Ints, row: Ints) -> Ints:
 @kernel
 def _observe(obs: Floats, plan: Ints, slots: Ints, moments: Floats) -> None:
     for sensor in range(len(obs)):
-        if plan[sensor, 1] == 0:
+        if plan[sensor, 1] == 0 and plan[sensor, 2] != _AS_IT_IS:
             moment = moments[slots[plan[sensor, 0]]]
             deviation = obs[sensor] - moment[1]
             moment[0] += 1
@@ -144,7 +167,7 @@ def _encode(
             first, categories, value = plans[view, sensor, 0], plans[view, sensor, 1], obs[row, sensor]
             if categories == 0:
                 slot = slots[first]
-                if standardise:
+                if standardise and plans[view, sensor, 2] != _AS_IT_IS:
                     value = min(max((value - moments[slot, 1]) * moments[slot, 3], -CLIP), CLIP)
                 inputs[row, slot] = value
             elif 0 <= value - plans[view, sensor, 2] < categories:

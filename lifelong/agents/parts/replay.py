@@ -15,6 +15,7 @@ from lifelong.snapshot import Columns, Snapshot
 
 MAX_REWARD = 1e15
 """Networks compute in float32, and square their errors."""
+_WIDE = 100
 PRIORITY_FLOOR = 1e-3
 """Added to each absolute error, so that every transition can be drawn again."""
 
@@ -88,6 +89,8 @@ class Replay:
         sensors, actions = len(after.obs), len(after.mask)
         if row == len(columns["step"]) or sensors > columns["obs"].shape[1] or actions > columns["next_mask"].shape[1]:
             self._reserve(min(max(2 * self._size, 256), self.capacity), sensors, actions)
+        if sensors > _WIDE or columns["obs"].dtype == np.uint8:
+            self._choose_type(transition)
         self._size = max(self._size, row + 1)
         columns["step"][row] = step
         columns["view"][row] = view
@@ -100,6 +103,13 @@ class Replay:
                 columns[name][row, len(values) :] = 0
         if self.priority_exponent:
             _set_priorities(self._tree, np.array([row]), np.array([self._top_priority]))
+
+    def _choose_type(self, transition: Transition) -> None:
+        """Wide observations are kept as bytes, for as long as those hold them."""
+        if not self._size or self._columns["obs"].dtype == np.uint8:
+            both = np.concatenate([transition.before.obs, transition.after.obs])
+            kind = np.uint8 if (both.clip(0, 255).astype(np.uint8) == both).all() else np.float64
+            self._columns |= {name: self._columns[name].astype(kind, copy=False) for name in ("obs", "next_obs")}
 
     def sample(self, count: int, layout: Layout, rng: np.random.Generator, correction: float = 1.0) -> Batch:
         """Draw with replacement. `correction` is the exponent of the importance-sampling weights, Schaul's β."""
@@ -116,7 +126,7 @@ class Replay:
             for name in ("view", "obs", "action", "reward", "discount", "next_obs", "next_mask")
         )
         slots, allowed = _in_slots(views, actions, next_masks, layout.action_slots, len(layout.actions))
-        inputs, next_inputs = layout.encode_mixed(views, obs), layout.encode_mixed(views, next_obs)
+        inputs, next_inputs = (layout.encode_mixed(views, each.astype(float, copy=False)) for each in (obs, next_obs))
         return Batch(rows, views, inputs, slots, rewards, discounts, next_inputs, allowed, np.ones_like(rewards))
 
     def life_step(self, row: int) -> int:

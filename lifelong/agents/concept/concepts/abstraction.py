@@ -90,7 +90,7 @@ def with_abstractions(
             ledger.record(concept, "removed", note="its rules no longer sum up what is known")
         elif concept not in abstract.ids.tolist():
             ledger.record(concept, "removed", note="better rules were found")
-    return new if abstract is None else Knowledge(new.signature, new.smooth, new.exact, abstract)
+    return new if abstract is None else Knowledge(new.memory, new.smooth, new.exact, abstract)
 
 
 def _believed(knowledge: Knowledge, transitions: Transitions, sample: int) -> Evidence:

@@ -6,15 +6,18 @@ from functools import cached_property
 import numpy as np
 
 from lifelong.agents.concept.concepts import abstract as abstract_concepts
+from lifelong.agents.concept.concepts import conjunctive as conjunctive_concepts
 from lifelong.agents.concept.concepts import exact as exact_concepts
 from lifelong.agents.concept.concepts import smooth as smooth_concepts
 from lifelong.agents.concept.concepts.abstract import Abstract
+from lifelong.agents.concept.concepts.conjunctive import Conjunctive
 from lifelong.agents.concept.concepts.exact import Exact
 from lifelong.agents.concept.concepts.smooth import Smooth, answer, focus_of_each
+from lifelong.agents.concept.memory.traces import Memory
 from lifelong.agents.concept.numerics import categorical_sensors, key_of, within
 from lifelong.core.compiled import kernel
 from lifelong.graph import Concept, Explanation, Share
-from lifelong.percepts import Action, Bools, Floats, Percept, Signature
+from lifelong.percepts import Action, Bools, Floats, Percept
 from lifelong.rules.rulebook import Rulebook
 
 NO_CONCEPT = 0
@@ -35,16 +38,19 @@ class Knowledge:
 
     An exact concept answers for its own observation, though a rule may overrule its choice. Elsewhere the smooth
     concepts answer or, if there are none, the nearest exact one; but outside what is familiar, a rule does.
+    Conjunctive concepts come without other kinds. All read the sensors of `signature`: the task's, and then the traces.
     """
 
     def __init__(
         self,
-        signature: Signature,
+        memory: Memory,
         smooth: Smooth | None = None,
         exact: Exact | None = None,
         abstract: Abstract | None = None,
+        conjunctive: Conjunctive | None = None,
     ) -> None:
-        self.signature = signature
+        self.memory, self.signature = memory, (signature := memory.signature)
+        self.conjunctive = Conjunctive.empty(signature) if conjunctive is None else conjunctive
         self.smooth = Smooth.empty(signature) if smooth is None else smooth
         self.exact = Exact.empty(signature) if exact is None else exact
         self.abstract = Abstract.empty(signature) if abstract is None else abstract
@@ -52,8 +58,8 @@ class Knowledge:
         self._gates = self.smooth.centres, 1 / self.smooth.widths, self._categorical
         self._arguments = *self._gates, self.smooth.q, self.smooth.slopes
         self._smooth_ids, self._exact_ids = self.smooth.ids.tolist(), self.exact.ids.tolist()
-        self._abstract_ids = self.abstract.ids.tolist()
-        self.ids: list[int] = self._smooth_ids + self._exact_ids + self._abstract_ids
+        self._abstract_ids, self._conjunctive_ids = self.abstract.ids.tolist(), self.conjunctive.ids.tolist()
+        self.ids: list[int] = self._smooth_ids + self._exact_ids + self._abstract_ids + self._conjunctive_ids
         self.key = min(self.ids, default=NO_CONCEPT)
         """Equal for contexts that share their concepts, which is all or none."""
         self._rulebook = Rulebook(self.abstract.premises, signature) if self._abstract_ids else None
@@ -62,11 +68,13 @@ class Knowledge:
         self._described: dict[tuple[int, ...], list[Concept]] = {}
 
     @classmethod
-    def from_description(cls, concepts: Sequence[Concept], signature: Signature) -> "Knowledge":
+    def from_description(cls, concepts: Sequence[Concept], memory: Memory) -> "Knowledge":
+        signature = memory.signature
+        conjunctive = conjunctive_concepts.from_description([c for c in concepts if c.kind == "conjunctive"], signature)
         smooth = smooth_concepts.from_description([c for c in concepts if c.kind == "smooth"], signature)
         exact = exact_concepts.from_description([c for c in concepts if c.kind == "exact"], signature)
         abstract = abstract_concepts.from_description([c for c in concepts if c.kind == "abstract"], signature)
-        return cls(signature, smooth, exact, abstract)
+        return cls(memory, smooth, exact, abstract, conjunctive)
 
     def without(self, unwanted: Collection[int]) -> "Knowledge":
         """Rules go all or none, as exactly one has to hold."""
@@ -76,18 +84,22 @@ class Knowledge:
         if not gone:
             return self
         kept = [c._replace(edges=tuple(e for e in c.edges if e.target not in gone)) for c in self.describe(())]
-        return self.from_description([concept for concept in kept if concept.id not in gone], self.signature)
+        return self.from_description([concept for concept in kept if concept.id not in gone], self.memory)
 
     def describe(self, contexts: tuple[int, ...]) -> list[Concept]:
         if contexts not in self._described:
             smooth = smooth_concepts.describe(self.smooth, self.signature, contexts)
             exact = exact_concepts.describe(self.exact, self.signature, contexts)
             abstract = abstract_concepts.describe(self.abstract, self.signature, contexts, set(self.ids))
-            self._described = {contexts: smooth + exact + abstract}
+            conjunctive = conjunctive_concepts.describe(self.conjunctive, self.memory, contexts)
+            self._described = {contexts: smooth + exact + abstract + conjunctive}
         return self._described[contexts]
 
     def answer(self, obs: Floats) -> tuple[Floats, int]:
         """The Q-values, and the id of the concept with the greatest say in them."""
+        if self._conjunctive_ids:
+            q, leader, _ = self.conjunctive.answer(obs)
+            return q, self._conjunctive_ids[leader]
         if self._exact_ids and (k := self.exact_for(obs)) is not None:
             return self._exact_q[k], self._exact_leaders[k]
         if self._rulebook is not None and (self._familiar is None or not within(obs, self._familiar)):
@@ -117,7 +129,9 @@ class Knowledge:
         obs, actions, smooth = percept.obs, self.signature.actions, self.smooth
         q, leader = self.answer(obs)
         parts = [(leader, 1.0, q)] if leader != NO_CONCEPT else []
-        if leader in self._smooth_ids:
+        if self._conjunctive_ids:
+            parts = self.conjunctive.parts(obs)
+        elif leader in self._smooth_ids:
             weights = self.focus(obs[None])[0]
             own = smooth.q + np.einsum("kja,jk->ka", smooth.slopes, obs[:, None] - smooth.centres)
             ranked = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]

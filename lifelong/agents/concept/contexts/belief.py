@@ -14,7 +14,9 @@ from lifelong.agents.concept.contexts.panel import Panel, panel_of
 from lifelong.agents.concept.contexts.permutation import matchings
 from lifelong.agents.concept.contexts.policies import ContextPolicy
 from lifelong.agents.concept.contexts.world_panel import WorldPanel
+from lifelong.agents.concept.memory.recalling import Recalling
 from lifelong.agents.concept.model.dynamics import MOST_A_STEP, DynamicsModel
+from lifelong.agents.protocol import Inside
 from lifelong.graph import Explanation, Forecast
 from lifelong.percepts import Action, Floats, Percept, Signature, Transition
 
@@ -72,6 +74,8 @@ class Belief:
         self.config, self.matchings = config, matchings(len(self._signature.actions), matching)
         self.scores: Floats = np.zeros((len(contexts), len(self.matchings)))
         self.scores[:, 1:] = -self.config.matching_odds
+        remembers = any(context.knowledge.memory.traces for context in contexts)
+        self._recalling = Recalling(None, lambda *moment: self._policy.recalled(*moment)) if remembers else None
         self._leader: tuple[int, int] | None = None
         self._vigil, self._skips = self.config.vigil_steps, 0
         self._steps, self._last_reward = 0, 0.0
@@ -119,18 +123,33 @@ class Belief:
         return self._policy
 
     def act(self, percept: Percept) -> Action:
-        return (self._policy if self._leader else self.policy(percept)).act(percept)
+        return (self._actor if self._leader else self._actor_at(percept)).act(percept)
+
+    def _actor_at(self, percept: Percept) -> ContextPolicy | Recalling:
+        self.policy(percept)
+        return self._actor
+
+    def inside(self) -> Inside:
+        """Of the context that leads."""
+        self._choose()
+        return self._actor.inside()
+
+    def reset(self) -> None:
+        if self._recalling is not None:
+            self._recalling.reset()
 
     def explain(self, percept: Percept) -> Explanation:
-        why, odds = self.policy(percept).explain(percept), np.exp(self.scores).sum(1)
+        why, odds = self._actor_at(percept).explain(percept), np.exp(self.scores).sum(1)
         assert why.context is not None
         belief = dict(sorted(zip((each.id for each in self.contexts), (odds / odds.sum()).tolist(), strict=True)))
         return why._replace(context=why.context._replace(belief=belief))
 
     def forecast(self, percept: Percept) -> tuple[Forecast, ...]:
-        return self.policy(percept).forecast(percept)
+        return self._actor_at(percept).forecast(percept)
 
     def observe(self, transition: Transition) -> None:
+        if self._recalling is not None:
+            self._recalling.observe(transition)
         self._skips -= 1
         self._steps += 1
         if transition.terminated or transition.truncated:
@@ -187,4 +206,7 @@ class Belief:
             return False
         self._leader, context = (k, matching), self.contexts[k]
         self._policy = ContextPolicy(context, context.permutation.then(self.matchings[matching]), self._signature)
+        self._actor: ContextPolicy | Recalling = self._recalling or self._policy
+        if self._recalling is not None:
+            self._recalling.inner = self._policy
         return True

@@ -1,6 +1,6 @@
 """One world as the agent knows it: a learner, what it expects to happen, and where its knowledge came from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from lifelong.agents.concept.contexts.rest import Ideal, Rest
 from lifelong.agents.concept.contexts.reviews import ModelReviews
 from lifelong.agents.concept.imagination.revision import move_bounds
 from lifelong.agents.concept.learner import ConceptLearner, LearnerConfig
+from lifelong.agents.concept.memory.traces import Memory, Prelude, recalled
 from lifelong.agents.concept.model.dynamics import DynamicsModel
 from lifelong.agents.concept.model.world import WorldModel
 from lifelong.agents.concept.model.yardstick import Yardstick
@@ -39,8 +40,9 @@ class LearningContext:
     ) -> None:  # fmt: skip
         self.id, self.label, self.signature, self.permutation = number, label, signature, permutation
         actions = tuple(signature.actions[a] for a in permutation.outward)
-        self.learner = ConceptLearner(signature._replace(actions=actions), ledger, rng, config)
-        self.replay = self.learner.replay
+        self.learner = ConceptLearner(replace(signature, actions=actions), ledger, rng, config)
+        # Without labels, continuous worlds are told apart by their dreamers' models, which must read the same sensors.
+        self.replay, self.learner.may_remember = self.learner.replay, label is not None or not signature.continuous
         self.opened = self.visited = self.changed = 0
         """The life steps of its first transition, at which it was last entered, and at which its concepts changed."""
         self.lineage, self.rest, self.reviews = Lineage(), Rest(), ModelReviews(categorical_sensors(signature))
@@ -76,13 +78,19 @@ class LearningContext:
         return self.replay.transitions.rows(slice(self.inherited_rows, None))
 
     @property
+    def sensed(self) -> Transitions:
+        """Its own transitions without the traces."""
+        own = self.own
+        return own._replace(obs=own.obs[:, : len(self.signature.sensors)])
+
+    @property
     def lived(self) -> Ints:
         """The life steps that it took for its world's, still remembered or not."""
         return spans.difference(self.replay.lived, spans.from_ranges([range(self.opened)]))
 
     def experience(self) -> Transitions:
-        """Its own transitions, with the task's actions."""
-        own = self.own
+        """Its own transitions, with the task's sensors and actions."""
+        own = self.sensed
         return own._replace(action=np.append(self.permutation.outward, END)[own.action])
 
     def recall(self, steps: Ints, most: int) -> list[tuple[int, Transition]]:
@@ -109,7 +117,11 @@ class LearningContext:
 
     def yardstick(self) -> Yardstick | None:
         """It follows from the model and the buffer, so it is not saved."""
-        if (dreamer := self.learner.dreamer) is None or (model := self.world_model) is None:
+        if (
+            (dreamer := self.learner.dreamer) is None
+            or (model := self.world_model) is None
+            or self.learner.memory.traces
+        ):
             return None
         key = model, dreamer.progress.consolidated, self.replay.edition, self.signature
         if self._yardstick is None or self._yardstick[0] != key:
@@ -121,10 +133,12 @@ class LearningContext:
         """Train within those of this signature from now on."""
         if signature != self.signature:
             assert self.learner.dreamer is not None
-            self.signature = self.learner.signature = signature
-            move_bounds(self.learner.dreamer, signature)
+            self.signature, self.replay.memory = signature, Memory(signature, self.learner.memory.traces)
+            move_bounds(self.learner.dreamer, self.learner.signature)
 
-    def act(self, percept: Percept) -> Action:
+    def act(self, percept: Percept, prelude: Prelude) -> Action:
+        if self.replay.memory.traces:
+            percept = recalled(percept, prelude.steps, self.replay.memory, self.permutation.inward)
         if self.signature.continuous:
             # The middle plus half the range can round past a bound, and known concepts may predate moved bounds.
             return np.clip(self.learner.act(percept), *np.transpose(self.signature.bounds))

@@ -14,6 +14,7 @@ from lifelong.graph import Edge
 def inherit(child: LearningContext, parent: LearningContext, ledger: Ledger) -> None:
     """The same concepts serve both if the actions mean the same, and otherwise copies with the actions renamed."""
     child.lineage.parent, knowledge = parent.id, parent.knowledge
+    child.learner.reshape(knowledge.memory.traces, conjunctive=parent.learner.conjunctions is not None)
     if child.permutation.outward == parent.permutation.outward:
         child.draft, child.lineage.origins = knowledge, dict(parent.lineage.origins)
         for concept in knowledge.ids:
@@ -42,7 +43,11 @@ def by_knowledge(contexts: Iterable[LearningContext]) -> list[list[LearningConte
 
 
 def _copy(context: LearningContext, knowledge: Knowledge, owners: tuple[int, ...], ledger: Ledger) -> None:
-    signature, concepts, earlier = context.draft.signature, sorted(knowledge.describe(owners)), context.lineage.origins
+    signature, concepts, earlier = (
+        context.learner.signature,
+        sorted(knowledge.describe(owners)),
+        context.lineage.origins,
+    )
     # A copy of the context's own copy is traced to where that one came from.
     originals = {c.id: earlier.get(c.id, c.id) if owners == (context.id,) else c.id for c in concepts}
     ids = {concept: ledger.birth(None, original) for concept, original in originals.items()}
@@ -55,5 +60,5 @@ def _copy(context: LearningContext, knowledge: Knowledge, owners: tuple[int, ...
         )
         for concept in concepts
     ]
-    context.draft = Knowledge.from_description(copies, signature)
+    context.draft = Knowledge.from_description(copies, context.learner.memory)
     context.lineage.origins = {c: earlier[c] for c in ids if c in earlier} | {ids[c]: originals[c] for c in ids}

@@ -4,9 +4,15 @@ It needs those that answer wherever its remaining tasks may come. That is more t
 have been everywhere so often that nothing new is likely.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from lifelong.agents.concept.concepts.atoms import Vocabulary
+from lifelong.agents.concept.concepts.conjunctive import Conjunctive
 from lifelong.agents.concept.concepts.knowledge import Knowledge
+from lifelong.agents.concept.concepts.matching import terms_of
+from lifelong.agents.concept.conjunctions.index import SparseRows, with_atoms
 from lifelong.agents.concept.numerics import fingerprints
 from lifelong.agents.concept.replay import END, Transitions
 from lifelong.percepts import Bools, Floats, Ints, Percept
@@ -34,6 +40,17 @@ def needed(knowledge: Knowledge, left: Transitions, forgotten: Floats, whole: bo
     exact = {int(knowledge.exact.ids[k]) for k in map(knowledge.exact_for, obs) if k is not None}
     ruled = len(knowledge.abstract.ids) and knowledge.abstract.familiar is None
     return fallbacks | exact | set(knowledge.abstract.ids.tolist()) | (set() if ruled else smooth_at(knowledge, obs))
+
+
+def conceivable(concepts: Conjunctive, left: Sequence[Transitions]) -> set[int]:
+    """Those that consist of atoms of which each holds somewhere in the experience that is `left`."""
+    vocabulary = Vocabulary(concepts.signature, len(concepts.atoms))
+    terms = terms_of(concepts.conjunctions, vocabulary)
+    met = np.arange(len(vocabulary)) == 0
+    for each in left:
+        rows = with_atoms(SparseRows.empty(), each.obs, vocabulary)
+        met[rows.entries[: rows.starts[-1]]] = True
+    return set(concepts.ids[met[terms].all(1)].tolist())
 
 
 def smooth_at(knowledge: Knowledge, obs: Floats) -> set[int]:

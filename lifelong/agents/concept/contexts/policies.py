@@ -1,16 +1,23 @@
 """Greedy behaviour where there is no doubt about the context, and where there is no context."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lifelong.agents.concept.contexts.context import LearningContext
 from lifelong.agents.concept.contexts.permutation import ActionPermutation
 from lifelong.agents.concept.imagination.forecasts import forecasts
+from lifelong.agents.concept.memory.traces import Lead, recalled
+from lifelong.agents.protocol import Inside
 from lifelong.graph import ContextChoice, Explanation, Forecast
 from lifelong.percepts import Action, Percept, Signature, Transition, random_action, random_continuous
 
 
 class ContextPolicy:
-    """Acts on one context's concepts, within the bounds of `signature`. Only a forecast asks the dreamer."""
+    """Acts on one context's concepts, within the bounds of `signature`. Only a forecast asks the dreamer.
+
+    Its percepts hold the traces that the concepts read.
+    """
 
     def __init__(self, context: LearningContext, permutation: ActionPermutation, signature: Signature) -> None:
         self.context, self.signature = context.id, signature
@@ -21,6 +28,17 @@ class ContextPolicy:
             context.learner.config.discount,
         )
         self._low, self._high = np.reshape(signature.bounds, (-1, 2)).T.copy()
+
+    def recalled(self, percept: Percept, lead: Lead) -> Percept:
+        memory = self.knowledge.memory
+        return recalled(percept, lead, memory, self.permutation.inward) if memory.traces else percept
+
+    def inside(self) -> Inside:
+        concepts, sensors = self.knowledge.conjunctive, self.knowledge.signature.sensors
+        holding = (
+            (lambda percept: concepts.ids[concepts.answer(percept.obs)[2]].tolist()) if len(concepts.ids) else None
+        )
+        return Inside(self, replace(self.signature, sensors=sensors), lambda policy: policy, holding)
 
     def act(self, percept: Percept) -> Action:
         if self.signature.bounds:

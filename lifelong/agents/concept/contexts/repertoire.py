@@ -137,6 +137,8 @@ class Repertoire:
         if context.proven is not None and context.proven is context.draft:
             unshare(context, self.related(context.signature), self.ledger)
         context.learn(step, transition)
+        if context.proven is not None and context.proven.memory.traces != context.learner.memory.traces:
+            self._promote(context)
         if over:
             evict(context, self.config.warm_start)
             if context.changed > rest.tested:

@@ -15,6 +15,7 @@ from lifelong.agents.concept.contexts.heirs import is_relied_on, provide_for
 from lifelong.agents.concept.contexts.recognition import Change, Steps, belief_after, case_against, recognise
 from lifelong.agents.concept.contexts.repertoire import Repertoire
 from lifelong.agents.concept.contexts.unlearning import doomed, is_affected, unlearn
+from lifelong.agents.concept.memory.traces import Prelude
 from lifelong.percepts import Action, Bools, Ints, Percept, Signature, Transition
 
 
@@ -32,10 +33,12 @@ class ContextTracker:
         """Whether the episode's first action is still to come, and whether its last transition is."""
         self.refuted: list[int] = []
         """The ids of the contexts that were left since a transition was last learned from."""
+        self.prelude = Prelude()
         self._guide: Belief | None = None
 
     def begin_episode(self, signature: Signature, label: str | None) -> None:
         self._abandon()
+        self.prelude.clear()
         self.starting = label is None
         if (signature, label) == self.task:
             return
@@ -59,11 +62,12 @@ class ContextTracker:
 
     def act(self, percept: Percept) -> Action:
         if self.current is None:
-            return self._guidance().act(percept)
+            policy = self._guidance().policy(percept)
+            return policy.act(policy.recalled(percept, self.prelude.steps))
         if self.starting:
             self.starting = False
             self.repertoire.arrive(self.current, percept)
-        return self.current.act(percept)
+        return self.current.act(percept, self.prelude)
 
     def learn(self, transition: Transition) -> None:
         step, context, detector = self.ledger.step, self.current, self.detector
@@ -79,6 +83,7 @@ class ContextTracker:
                 self._settle()
         else:
             self._watch(context, detector, step, transition)
+        self.prelude.add(transition.before.obs, transition.action)
         self.ledger.step += 1
         self.under_way = not (transition.terminated or transition.truncated)
 
@@ -188,6 +193,7 @@ class ContextTracker:
         repertoire, present = self.repertoire, self.task is not None and self.task[0].interface == signature.interface
         if present:
             self._abandon()
+            self.prelude.clear()
         held, server = self.held(signature, lambda steps: ~spans.during(steps, gone)), None
         held = provide_for(repertoire, signature, gone, spared, held)
         related, config = repertoire.related(signature), repertoire.config

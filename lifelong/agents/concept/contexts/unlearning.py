@@ -8,12 +8,12 @@ import numpy as np
 from lifelong.agents.concept import spans
 from lifelong.agents.concept.contexts.context import LearningContext
 from lifelong.agents.concept.contexts.inheritance import by_knowledge
-from lifelong.agents.concept.contexts.needs import needed, smooth_at
+from lifelong.agents.concept.contexts.needs import conceivable, needed, smooth_at
 from lifelong.agents.concept.contexts.recognition import Steps
 from lifelong.agents.concept.numerics import keys_of, sample_of
 from lifelong.agents.concept.replay import ReplayBuffer, Transitions
 from lifelong.agents.parts.ledger import Ledger
-from lifelong.percepts import Bools, Floats, Ints
+from lifelong.percepts import Bools, Ints
 
 
 @dataclass(frozen=True)
@@ -71,14 +71,13 @@ def unlearn(
     has yet, with the one whose concepts serve it.
     """
     before, seen = _alive(related), observations(related, gone, born) | elsewhere
-    forgotten = np.frombuffer(bytearray().join(sorted(seen))).reshape(len(seen), len(related[0].signature.sensors))
     staying = [context for context in related if context not in leaving]
     exposed = [context for context in staying if context.may_hold(gone)]
     for context in exposed:
         context.forget(gone)
     for sharers in by_knowledge(staying):
         if all(context in exposed for context in sharers):
-            _prune(sharers, forgotten, born, held[1] if held and held[0] in sharers else [], config.often)
+            _prune(sharers, seen, born, held[1] if held and held[0] in sharers else [], config.often)
     for context in exposed:
         context.learner.renew_dreamer()
     for concept in sorted(before - _alive(staying)):
@@ -90,8 +89,11 @@ def _alive(contexts: Sequence[LearningContext]) -> set[int]:
 
 
 def observations(related: Sequence[LearningContext], gone: Ints, born: set[int]) -> set[bytes]:
-    """What was seen in those steps. Where they have left the buffer, the exact concepts that they bore still tell."""
-    buffers = [context.replay.transitions for context in related]
+    """What was seen in those steps. Where they have left the buffer, the exact concepts that they bore still tell.
+
+    No conjunction holds a whole observation.
+    """
+    buffers = [context.replay.transitions for context in related if not context.replay.compact]
     inside = [spans.during(each.step, gone) for each in buffers]
     seen = set[bytes]().union(*(keys_of(each.obs[rows]) for each, rows in zip(buffers, inside, strict=True)))
     exacts = (context.knowledge.exact for context in related)
@@ -100,22 +102,28 @@ def observations(related: Sequence[LearningContext], gone: Ints, born: set[int])
     return seen
 
 
-def _prune(sharers: list[LearningContext], forgotten: Floats, born: set[int], held: Steps, often: int) -> None:
+def _prune(sharers: list[LearningContext], seen: set[bytes], born: set[int], held: Steps, often: int) -> None:
     """A concept may hold an observation of those steps without being `born` in them: it is made a little later."""
     knowledge = sharers[0].knowledge
-    places = [k for k in map(knowledge.exact.position.get, keys_of(forgotten)) if k is not None]
-    others = smooth_at(knowledge, np.vstack([context.own.obs for context in sharers]))
-    unwanted = born | set(knowledge.exact.ids[places].tolist()) | smooth_at(knowledge, forgotten) - others
-    for context in sharers:
-        unwanted |= {copy for copy, original in context.lineage.origins.items() if original in born}
-    for context in sharers:
-        own, lived = context.own, context.lived
-        whole = np.diff(own.step[own.acted].searchsorted(lived))[::2].all()
-        unwanted -= needed(knowledge, own, forgotten, bool(whole), often)
-    pending = ReplayBuffer(knowledge.signature)
+    unwanted = born | {copy for each in sharers for copy, original in each.lineage.origins.items() if original in born}
+    pending = ReplayBuffer(knowledge.memory.task)
+    pending.reshape(knowledge.memory, compact=False)
     for step, transition in held:
         pending.add(step, sharers[0].permutation.transition(transition))
-    unwanted -= needed(knowledge, pending.transitions, forgotten, True, often)
+    if len(knowledge.conjunctive.ids):
+        unwanted -= conceivable(knowledge.conjunctive, [pending.transitions, *(context.own for context in sharers)])
+    else:
+        sensors = len(knowledge.signature.sensors)
+        keys = sorted(key for key in seen if len(key) == 8 * sensors)  # Other contexts may have other traces.
+        forgotten = np.frombuffer(bytearray().join(keys)).reshape(len(keys), sensors)
+        places = [k for k in map(knowledge.exact.position.get, keys) if k is not None]
+        others = smooth_at(knowledge, np.vstack([context.own.obs for context in sharers]).astype(float, copy=False))
+        unwanted |= set(knowledge.exact.ids[places].tolist()) | smooth_at(knowledge, forgotten) - others
+        for context in sharers:
+            own, lived = context.own, context.lived
+            whole = np.diff(own.step[own.acted].searchsorted(lived))[::2].all()
+            unwanted -= needed(knowledge, own, forgotten, bool(whole), often)
+        unwanted -= needed(knowledge, pending.transitions, forgotten, True, often)
     kept = knowledge.without(unwanted)
     for context in sharers:
         context.draft, context.proven = kept, context.proven and kept

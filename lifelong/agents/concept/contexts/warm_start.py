@@ -33,7 +33,11 @@ class WarmStartConfig:
 
 def warm_start(child: LearningContext, parent: LearningContext, config: WarmStartConfig) -> None:
     """Take over the parent's values and some of its experience, unless the two worlds disagree too much."""
-    if not config.enabled or not _agree(child, parent, config):
+    if (
+        not config.enabled
+        or child.learner.memory.traces != parent.learner.memory.traces
+        or not _agree(child, parent, config)
+    ):
         return
     theirs, own = parent.replay.transitions, child.replay.size
     earlier = int(np.searchsorted(theirs.step, child.opened)) - 1
@@ -74,7 +78,7 @@ def _contradicted(context: LearningContext) -> Bools:
 
 
 def _agree(child: LearningContext, parent: LearningContext, config: WarmStartConfig) -> bool:
-    dynamics, own, outward = parent.dynamics(), child.own, parent.permutation.outward
+    dynamics, own, outward = parent.dynamics(), child.sensed, parent.permutation.outward
     if dynamics is None or not len(own.acted):
         return False
     rows = sample_of(own.acted, config.sample).tolist()

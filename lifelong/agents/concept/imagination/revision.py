@@ -46,6 +46,21 @@ def retract(dreamer: Dreamer, count: int) -> None:
     dreamer.abandon()
 
 
+def widened(old: Dreamer, signature: Signature, replay: ReplayBuffer) -> Dreamer:
+    """A dreamer for more sensors. It is young, and makes up for the fits that it has missed."""
+    dreamer, sampler = Dreamer(signature, old.ledger, old.rng, old.config), Sampler(replay.transitions, old.rng)
+    dreamer.progress.steps, dreamer.trials.turn = old.config.random_steps, "explorer"
+    if len(sampler.rows):
+        _catch_up(dreamer, sampler)
+    return dreamer
+
+
+def _catch_up(dreamer: Dreamer, sampler: Sampler) -> None:
+    config, steps = dreamer.config, len(sampler.rows)
+    dreamer.model.scales.update(sampler, steps)
+    dreamer.model.fit(sampler, min(round(config.fits * (steps + config.youth)), _MOST_FITS))
+
+
 def reborn(old: Dreamer, replay: ReplayBuffer, known: Smooth, discount: float) -> Dreamer:
     """A dreamer that holds nothing but this experience and these concepts, and goes on from them."""
     dreamer, config = Dreamer(old.signature, old.ledger, old.rng, old.config), old.config
@@ -54,8 +69,7 @@ def reborn(old: Dreamer, replay: ReplayBuffer, known: Smooth, discount: float) -
     progress.age = progress.steps * old.progress.age // max(old.progress.steps, 1)
     if not progress.steps or not len(known.ids):
         return dreamer
-    dreamer.model.scales.update(sampler, progress.steps)
-    dreamer.model.fit(sampler, min(round(config.fits * (progress.steps + config.youth)), _MOST_FITS))
+    _catch_up(dreamer, sampler)
     progress.consolidated, progress.worth = progress.steps, old.progress.worth
     progress.length = rollout_length(0, dreamer.model, sampler, config.horizons)
     dreamer._review_search(sampler)

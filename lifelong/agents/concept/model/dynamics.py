@@ -22,7 +22,7 @@ from lifelong.agents.concept.model.prediction import (
     outcomes_of,
     tokens_of,
 )
-from lifelong.agents.concept.numerics import count_values, key_of, row_hashes, sample_of, standardised, within
+from lifelong.agents.concept.numerics import count_values, key_of, lots, row_hashes, sample_of, standardised, within
 from lifelong.agents.concept.replay import END, Transitions
 from lifelong.percepts import Bools, Floats, Ints, Transition
 
@@ -33,6 +33,8 @@ MOST_A_STEP = 5.0
 """The most that one transition says for a hypothesis, as a logarithm."""
 _MOST_CASES = 4_096
 _MOST_CASE_VALUES = 200_000
+_MOST_CELLS, _STRETCH = 4_000_000, 100
+"""Of more readings it takes a sample, in stretches of up to so many rows."""
 _MOST_AXES = 12
 _FEW_VALUES = 4
 UNKNOWN_STATE, _UNKNOWN_PLACE = 4.0, 1.0
@@ -100,6 +102,10 @@ class DynamicsModel:
     """Never changes. It is worth little before `FEWEST_CASES` transitions."""
 
     def __init__(self, transitions: Transitions, categorical: Bools) -> None:
+        if (cells := transitions.obs.size) > _MOST_CELLS:
+            stretches = np.cumsum(transitions.action == END) + np.arange(len(transitions.step)) // _STRETCH
+            transitions = transitions.without(lots(stretches) * cells > _MOST_CELLS)
+        transitions = transitions._replace(obs=np.ascontiguousarray(transitions.obs, float))
         rows = transitions.acted
         self.count, obs = len(rows), transitions.obs[rows]
         self.last_step, low, high = int(transitions.step[-1]), obs.min(0), obs.max(0)

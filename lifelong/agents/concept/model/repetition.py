@@ -12,9 +12,11 @@ from lifelong.percepts import Bools, Floats, Ints
 @dataclass(frozen=True)
 class RepetitionConfig:
     most_levels: int = 48
-    """A sensor with fractions and more values than this is continuous."""
+    """A sensor with fractions and more values than this is continuous..."""
+    fewest_visits: int = 8
+    """...unless each of them comes so often."""
     fewest_rounded_levels: int = 5
-    blurred_share: float = 0.2
+    blurred_share: float = 0.3
     """Rounding is suspected where a repeated choice ends otherwise as often as this."""
     look_back: int = 4_000
 
@@ -27,7 +29,7 @@ def repetition(transitions: Transitions, numeric: Bools, config: RepetitionConfi
     acted = transitions.acted
     sample = transitions.obs[sample_of(acted, 1_000)]
     levels = count_values(sample)
-    if ((levels > config.most_levels) & (sample % 1).any(0)).any():
+    if ((levels > max(config.most_levels, len(sample) / config.fewest_visits)) & (sample % 1).any(0)).any():
         return 0.0, False
     prints = fingerprints(transitions.obs)
     _, firsts, states, visits = np.unique(prints[acted], True, True, True)

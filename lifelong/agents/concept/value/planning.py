@@ -14,7 +14,7 @@ from lifelong.agents.concept.numerics import key_of, with_room
 from lifelong.agents.concept.replay import ReplayBuffer, Transitions
 from lifelong.agents.concept.value.value_iteration import Backup, value_iteration
 from lifelong.agents.parts.ledger import Ledger
-from lifelong.percepts import Floats, Percept
+from lifelong.percepts import Floats, Ints, Percept
 
 Prior = Callable[[Floats], Floats]
 """The smooth concepts' Q-values for some observations."""
@@ -28,9 +28,8 @@ class PlanningConfig:
     """In tries: the weight of the worst value in the plan for acting."""
     optimism: float = 0.8
     """In tries: the weight of the optimistic value in the plan for exploring."""
-    impatience: int = 10
-    """By how much the horizon shrinks where outcomes come in runs. A patient plan would circle for ever in the hope of
-    an outcome that belongs to another situation that looks the same."""
+    least_pooling: float = 20.0
+    """Less is not worth the risk that an action which was seldom tried passes for the usual one."""
     most_sweeps: int = 1_000
     step_work: int = 20_000
     """About how many backups a step may cost when it has tried something new."""
@@ -99,12 +98,23 @@ class Planner:
         values = np.max(q, 1, where=allowed, initial=q.min())
         largest, sure = np.abs(transitions.reward).max() or 1.0, 1 / (1 + prior_count)
         worst = min(values.min(), transitions.reward.min(), 0)
-        stochasticity, runs = self._unpredictability(transitions)
-        discount **= config.impatience if runs else 1
-        numbers = prior_count, worst, config.caution * sure, stochasticity, discount, 1e-6 * largest
+        stochasticity = self._stochasticity(transitions)
+        idle = self._idle_episodes(transitions) * (1 - stochasticity)
+        hope = 0.01 + config.luck * stochasticity + min(idle, 1 / (1 - discount))
+        if self._tells_time(transitions):
+            discount = 1 - (1 - discount) ** 2
+        numbers = (
+            prior_count,
+            worst,
+            config.caution * sure,
+            stochasticity,
+            discount,
+            1e-6 * largest,
+            self._pooling(transitions, values, config),
+        )
         backup = Backup(*map(float, numbers))
         value_iteration(model.counts, self.prior, q, values, 0, states, backup, config.most_sweeps)
-        best = float(max(values.max(), 0) + (0.01 + config.luck * stochasticity) * largest)
+        best = float(max(values.max(), 0) + hope * largest)
         self.backup = backup._replace(optimistic_value=best, optimism_count=float(config.optimism * sure))
         self._update(0, states, config.most_sweeps)
         ids, tries = np.zeros(states, np.int64), model.counts.tries[:states].copy()
@@ -115,19 +125,42 @@ class Planner:
             ledger.record(concept, "removed", note="its transitions left the replay buffer")
         return Exact(ids, obs, q, tries, successors(model.counts, states, model.links_used), dict(model.index))
 
-    def _unpredictability(self, transitions: Transitions) -> tuple[float, bool]:
-        """How often an action's outcomes vary, with a fifth counting as always; and whether they come in runs.
+    def _choices(self, transitions: Transitions) -> Ints:
+        """A number for the state and the action of each acted row."""
+        rows = transitions.acted
+        return np.array(self.model.states)[rows] * transitions.mask.shape[1] + transitions.action[rows]
 
-        Runs mean that something unseen decides the outcome, so that trying again is no new draw.
-        """
+    def _pooling(self, transitions: Transitions, values: Floats, config: PlanningConfig) -> float:
+        """The next value's variance by luck, over that by the action: empirical Bayes (Efron and Morris, 1973)."""
         rows, states = transitions.acted, np.array(self.model.states)
-        choices = states[rows] * transitions.mask.shape[1] + transitions.action[rows]
+        later, choices = ~transitions.terminated[rows] * values[states[rows + 1]], self._choices(transitions)
+        sizes, visits = np.bincount(choices), np.bincount(states[rows])
+        own = (np.bincount(choices, later) / np.maximum(sizes, 1))[choices]
+        usual = (np.bincount(states[rows], later) / np.maximum(visits, 1))[states[rows]]
+        luck = np.square(later - own).sum() / max(len(rows) - np.count_nonzero(sizes), 1)
+        effects = np.square(own - usual).sum() - luck * (np.count_nonzero(sizes) - np.count_nonzero(visits))
+        pooling = luck * np.sum(1 - sizes[choices] / visits[states[rows]]) / (max(effects, luck) + 1e-300)
+        return float(pooling) if pooling > config.least_pooling and luck > 1e-12 * np.square(later).max() else 0.0
+
+    def _idle_episodes(self, transitions: Transitions) -> int:
+        """Those that tried nothing new. Each shows that the optimism does not pay for the way to what is untried."""
+        episodes = transitions.starts[transitions.acted]
+        return len(np.setdiff1d(episodes, episodes[np.unique(self._choices(transitions), return_index=True)[1]]))
+
+    def _tells_time(self, transitions: Transitions) -> bool:
+        """Whether each state comes at one step of the episode only. Then no plan can dawdle, and none needs haste."""
+        states, starts = np.array(self.model.states)[transitions.acted], transitions.starts[transitions.acted]
+        turns = transitions.acted - starts
+        latest = np.zeros(len(self.model), np.int64)
+        latest[states] = turns
+        return bool(starts[-1] > 0 and (latest[states] == turns).all())
+
+    def _stochasticity(self, transitions: Transitions) -> float:
+        """How often an action's outcomes vary, with a fifth counting as always."""
+        rows, states = transitions.acted, np.array(self.model.states)
+        choices = self._choices(transitions)
         order = np.argsort(choices, kind="stable")
         rows, choices = rows[order], choices[order]
         again, elsewhere = np.diff(choices) == 0, np.diff(states[rows + 1]) != 0
         varied, share = elsewhere | (np.diff(transitions.reward[rows]) != 0), again / np.bincount(choices)[choices[1:]]
-        stochasticity = min(1, (5 * (share @ varied + 0.2) / (share.sum() + 1)) ** 2)
-        outcomes, times = np.unique(choices * (len(self.model) + 1) + states[rows + 1] + 1, return_counts=True)
-        tries = self.model.counts.tries.ravel()[outcomes // (len(self.model) + 1)]
-        by_luck = np.sum(times * (1 - times / tries)) + 1
-        return float(stochasticity), bool(np.count_nonzero(again & elsewhere) < by_luck - 3 * np.sqrt(by_luck))
+        return min(1.0, float(5 * (share @ varied + 0.2) / (share.sum() + 1)) ** 2)

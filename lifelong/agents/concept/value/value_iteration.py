@@ -21,6 +21,8 @@ class Backup(NamedTuple):
     """How much of the two counts is left once an action has been tried: none, where outcomes never vary."""
     discount: float = 0.0
     tolerance: float = 0.0
+    pooling: float = 0.0
+    """In tries: the weight, in what follows an action, of what followed any action in that state."""
 
 
 @kernel
@@ -33,26 +35,33 @@ def value_iteration(
     A step that stays where it is gets solved for directly, as iterating would take 1 / (1 − γ) rounds.
     """
     tries, rewards, allowed, first_link, links = counts
-    prior_count, optimistic_value, optimism_count, stochasticity, discount, tolerance = backup
+    prior_count, optimistic_value, optimism_count, stochasticity, discount, tolerance, pooling = backup
+    later, stays = np.empty(q.shape[1]), np.empty(q.shape[1])
     for _ in range(most):
         moved = 0.0
         for state in range(last - 1, first - 1, -1):
-            best = -np.inf
+            best, visits, all_later, all_stays = -np.inf, 1e-9, 0.0, 0.0
             for a in range(q.shape[1]):
-                earned, stays = rewards[state, a], 0.0
-                link = first_link[state, a]
+                later[a], stays[a], link = 0.0, 0.0, first_link[state, a]
                 while link != NO_LINK:
                     target, count = links[link, 0], links[link, 1]
-                    earned += discount * count * values[target]
-                    stays += count * (target == state)
+                    later[a] += count * values[target]
+                    stays[a] += count * (target == state)
                     link = links[link, 2]
+                visits, all_later, all_stays = visits + tries[state, a], all_later + later[a], all_stays + stays[a]
+            for a in range(q.shape[1]):
+                if pooling:
+                    own = tries[state, a] / (tries[state, a] + pooling)
+                    later[a] = own * (later[a] + pooling * all_later / visits)
+                    stays[a] = own * (stays[a] + pooling * all_stays / visits)
+                earned = rewards[state, a] + discount * later[a]
                 unsure = stochasticity if tries[state, a] else 1.0
                 weight = tries[state, a] + unsure * (prior_count + optimism_count)
                 q[state, a] = (
                     earned + unsure * (prior_count * prior[state, a] + optimism_count * optimistic_value)
                 ) / weight
                 if allowed[state, a]:
-                    loop = discount * stays / weight
+                    loop = discount * stays[a] / weight
                     best = max(best, (q[state, a] - loop * values[state]) / (1 - loop))
             if best > -np.inf:
                 moved = max(moved, abs(best - values[state]))

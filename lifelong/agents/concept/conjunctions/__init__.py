@@ -1,0 +1,1 @@
+"""What teaches conjunctive concepts: Q-learning on far more conjunctions than are kept, which grow by need."""

@@ -1,0 +1,50 @@
+"""How conjunctions explore: by a bonus for what is seldom met, and by tiring of what leads nowhere."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lifelong.agents.concept.conjunctions.index import Index, SparseRows
+from lifelong.agents.concept.numerics import Singles
+from lifelong.core.compiled import kernel
+from lifelong.percepts import Floats, Ints
+
+_F = np.float32
+
+
+@dataclass(frozen=True)
+class CuriosityConfig:
+    for_atoms: float = 0.2
+    """The bonus for an action that is new to all atoms, as a share of the largest reward..."""
+    for_observations: float = 0.05
+    """...and for reaching a new observation."""
+    boredom: float = 0.25
+    """The share of the range of the Q-values that an action loses, each time that an episode takes it at one place."""
+    epsilon: float = 0.015
+    random_steps: int = 2_500
+    """ε falls from 1 over so many."""
+    longest_repeat: int = 30
+
+
+@kernel
+def _rarity(atoms: SparseRows, chosen: Ints, actions: Ints, rarities: Singles) -> Singles:
+    found = np.zeros(len(chosen), _F)
+    for i, t in enumerate(chosen):
+        total, action, row = _F(0), np.uint64(actions[t]), atoms.entries[atoms.starts[t] : atoms.starts[t + 1]]
+        for atom in row:
+            total += rarities[atom, action]
+        found[i] = total / max(len(row), 1)
+    return found
+
+
+def bonuses(index: Index, acted: Ints, actions: Ints, config: CuriosityConfig) -> Floats:
+    """They fall with the root of the counts (Strehl and Littman, 2008). Their mean is 0, so a long life earns none."""
+    _, places, visits = np.unique(index.prints, return_inverse=True, return_counts=True)
+    rarity = _rarity(index.atoms, acted, actions, np.reciprocal(index.atom_counts + 1))
+    found = config.for_atoms * np.sqrt(rarity) + config.for_observations * visits[places[acted + 1]] ** -0.5
+    return found - found.mean()
+
+
+def tired(q: Floats, taken: list[int], config: CuriosityConfig) -> Floats:
+    """Values change only at a consolidation, and until then would take a useless action again and again."""
+    return q - config.boredom * (np.ptp(q) + 1e-9) * np.bincount(taken, minlength=len(q)) if taken else q
