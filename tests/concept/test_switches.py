@@ -63,7 +63,7 @@ CASES = {
     "optimism": (score(("Cells-v0", 200, {"high": 40}), episodes=100), 0.8, {}),
     "novelty_search": (reach(800), 1.3, {}),
     "conjunctions": (score(("Bits-v0", 1500, {}), episodes=100), 0.95, {}),
-    "recall": (score(("Cue-v0", 500, {}), episodes=30), 0.9, {}),
+    "recall": (score(("DelayedCue-v0", 500, {}), episodes=30), 0.9, {}),
 }
 
 
