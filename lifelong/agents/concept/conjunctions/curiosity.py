@@ -6,6 +6,7 @@ import numpy as np
 
 from lifelong.agents.concept.conjunctions.index import Index, SparseRows
 from lifelong.agents.concept.numerics import Singles
+from lifelong.agents.concept.replay import Transitions
 from lifelong.core.compiled import kernel
 from lifelong.percepts import Floats, Ints
 
@@ -20,6 +21,10 @@ class CuriosityConfig:
     """...and for reaching a new observation."""
     boredom: float = 0.25
     """The share of the range of the Q-values that an action loses, each time that an episode takes it at one place."""
+    circling: float = 0.05
+    """What a step costs that leads back to an observation, as a share of what it pays less than the best..."""
+    circle: int = 12
+    """...within so many steps."""
     epsilon: float = 0.015
     random_steps: int = 2_500
     """ε falls from 1 over so many."""
@@ -43,6 +48,15 @@ def bonuses(index: Index, acted: Ints, actions: Ints, config: CuriosityConfig) -
     rarity = _rarity(index.atoms, acted, actions, np.reciprocal(index.atom_counts + 1))
     found = config.for_atoms * np.sqrt(rarity) + config.for_observations * visits[places[acted + 1]] ** -0.5
     return found - found.mean()
+
+
+def detours(index: Index, seen: Transitions, rewards: Floats, config: CuriosityConfig) -> Floats:
+    """By row, the cost of going in a circle. The discount alone charges so little that errors of the fit outweigh it."""
+    order, back = np.argsort(index.prints, kind="stable"), np.zeros(len(rewards), np.bool_)
+    then, now = order[:-1], order[1:]
+    same = index.prints[then] == index.prints[now]
+    back[now[same & (then >= seen.starts[now]) & (now - then <= config.circle)] - 1] = True
+    return config.circling * back * (rewards[seen.acted].max() - rewards)
 
 
 def tired(q: Floats, taken: list[int], config: CuriosityConfig) -> Floats:

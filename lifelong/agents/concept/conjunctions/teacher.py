@@ -11,7 +11,7 @@ from lifelong.agents.concept.concepts.matching import ORDER, Adder, Filing, term
 from lifelong.agents.concept.conjunctions import regression
 from lifelong.agents.concept.conjunctions.abridging import abridged, published
 from lifelong.agents.concept.conjunctions.config import ConjunctionConfig
-from lifelong.agents.concept.conjunctions.curiosity import bonuses, tired
+from lifelong.agents.concept.conjunctions.curiosity import bonuses, detours, tired
 from lifelong.agents.concept.conjunctions.growth import children
 from lifelong.agents.concept.conjunctions.index import Index, print_of
 from lifelong.agents.concept.conjunctions.regression import q_of
@@ -144,6 +144,7 @@ class ConjunctionTeacher:
             self.weights[:, :-1] *= (ratio := min(progress.unit / unit, 1e6))
             self.average *= ratio
         progress.unit, rewards = unit or progress.unit, seen.reward / (unit or 1)
+        rewards -= detours(self.index, seen, rewards, self.config.curiosity)
         rewards[seen.acted] += bonuses(self.index, seen.acted, seen.action, self.config.curiosity)
         return rewards.astype(_F)
 
