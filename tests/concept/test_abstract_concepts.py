@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from lifelong import Life
-from lifelong.agents.concept.replay import END, Transitions
-from lifelong.agents.concept.value.imagination import ImaginationConfig, imagined
-from lifelong.percepts import Percept
+from lifelong.agents.concept.conjunctions.generalising import GeneralisingConfig, generalised
+from lifelong.agents.concept.replay import ReplayBuffer
+from lifelong.percepts import Percept, Sensor, Signature, Transition
 from lifelong.store import Store
 
 CATCH = "lifelong/DiscreteCatch-v0"
@@ -31,27 +31,17 @@ def catcher(tmp_path_factory):
     return trained(tmp_path_factory.mktemp("catch"), CATCH, 1500)
 
 
-def walk(rewards):
-    """Two episodes along a line: from 0 right to the end at 2, and from 1 left to 0."""
-    obs = np.array([[0.0, 5], [1, 5], [2, 5], [1, 5], [0, 5], [1, 5]])
-    ended = np.array([False, True, False, False, False, False])
-    return Transitions(
-        np.arange(6),
-        obs,
-        np.ones((6, 2), bool),
-        np.array([1, 1, END, 0, 1, END]),
-        np.array(rewards),
-        ended,
-        np.zeros((6, 0)),
-    )
-
-
-def test_imagination_values_an_untried_action_that_a_wall_would_stop():
-    assert imagined(walk([0.0, 1, 0, 0, 0, 0]), 0.5, ImaginationConfig()).q.tolist() == [[0.25, 0.5], [0.25, 1]]
-
-
-def test_imagination_declines_where_a_place_does_not_fix_the_reward():
-    assert imagined(walk([0.0, 1, 0, 0, 0.5, 0]), 0.5, ImaginationConfig()) is None
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_conjunctions_value_the_actions_that_were_never_tried(noise):
+    """Each pair of numbers is met once. It pays to say whether the first is larger."""
+    rng, mask = np.random.default_rng(0), np.ones(2, bool)
+    replay = ReplayBuffer(signature := Signature((Sensor("x"), Sensor("y")), ("no", "yes")))
+    for step, pair in enumerate(product(np.arange(14.0), repeat=2)):
+        percept, action = Percept(np.array(pair), mask), int(rng.integers(2))
+        reward = (action == (pair[0] > pair[1])) + rng.normal(0, noise)
+        replay.add(step, Transition(percept, action, reward, percept, True, False))
+    obs, _, q = generalised(replay.transitions, signature, GeneralisingConfig())
+    assert len(obs) == 196 and np.mean(q.argmax(1) == (obs[:, 0] > obs[:, 1])) > 0.97
 
 
 @pytest.mark.parametrize("variant", [{}, {"origin": 3}, {"origin": [-20, 7]}, {"size": 12}, {"size": 12, "origin": -3}])

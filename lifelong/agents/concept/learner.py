@@ -15,6 +15,7 @@ from lifelong.agents.concept.concepts.knowledge import NO_CONCEPT, Knowledge, be
 from lifelong.agents.concept.concepts.smooth import Smooth
 from lifelong.agents.concept.conjunctions.choice import suits_conjunctions
 from lifelong.agents.concept.conjunctions.config import ConjunctionConfig
+from lifelong.agents.concept.conjunctions.generalising import GeneralisingConfig, generalised, has_relations
 from lifelong.agents.concept.conjunctions.teacher import ConjunctionTeacher
 from lifelong.agents.concept.exploration import ExplorationConfig, ExtendedEpsilonGreedy, SearchSchedule
 from lifelong.agents.concept.imagination import revision
@@ -33,7 +34,6 @@ from lifelong.agents.concept.model.repetition import RepetitionConfig, repetitio
 from lifelong.agents.concept.model.yardstick import YardstickConfig
 from lifelong.agents.concept.replay import ReplayBuffer, ReplayConfig, Transitions
 from lifelong.agents.concept.review import ReviewConfig, paying_traces
-from lifelong.agents.concept.value.imagination import ImaginationConfig, imagined
 from lifelong.agents.concept.value.planning import Planner, PlanningConfig
 from lifelong.agents.concept.value.teacher import Teacher, TeacherConfig
 from lifelong.agents.parts.ledger import Ledger
@@ -72,7 +72,7 @@ class LearnerConfig:
     repetition: RepetitionConfig = RepetitionConfig()
     teacher: TeacherConfig = TeacherConfig()
     planning: PlanningConfig = PlanningConfig()
-    imagination: ImaginationConfig = ImaginationConfig()
+    generalising: GeneralisingConfig = GeneralisingConfig()
     dreamer: DreamerConfig = DreamerConfig()
     yardstick: YardstickConfig = YardstickConfig()
     succession: SuccessionConfig = SuccessionConfig()
@@ -327,8 +327,9 @@ class ConceptLearner:
             self._remove(old.exact.ids, "observations no longer repeat")
             self.planner = None
         new, span = Knowledge(self.memory, smooth, exact), range(steps, self.due)
-        imagine = partial(imagined, transitions, config.discount, config.imagination)
-        return with_abstractions(new, old, transitions, imagine, span, self.ledger, config.abstraction)
+        relational = tabular and has_relations(self.signature, config.generalising)
+        generalise = partial(generalised, transitions, self.signature, config.generalising) if relational else None
+        return with_abstractions(new, old, transitions, generalise, span, self.ledger, config.abstraction)
 
     def _refitted(self, transitions: Transitions, tabular: bool, config: LearnerConfig) -> Smooth:
         searching = config.novelty_search and not tabular and self.schedule.may_search(config.exploration)

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from lifelong.agents.concept.conjunctions.generalising import GeneralisingConfig, generalised
 from lifelong.agents.concept.contexts.repertoire import ConceptConfig, Repertoire
 from lifelong.agents.concept.contexts.tracker import ContextTracker
 from lifelong.agents.concept.imagination.config import DreamerConfig
@@ -12,7 +13,6 @@ from lifelong.agents.concept.learner import ConceptLearner, LearnerConfig
 from lifelong.agents.concept.numerics import within
 from lifelong.agents.concept.provenance import BackdatingLedger
 from lifelong.agents.concept.replay import END, Transitions
-from lifelong.agents.concept.value.imagination import ImaginationConfig, imagined
 from lifelong.percepts import Percept, Sensor, Signature, Transition
 from lifelong.rules.induction import Induction
 from lifelong.rules.rulebook import Rulebook
@@ -46,7 +46,7 @@ def _find_a_rule() -> None:
     signature, obs = Signature((Sensor("x"), Sensor("y")), ("a", "b")), np.array([[0.0, 0], [1, 0], [0, 0]])
     mask, flags = np.ones((3, 2), np.bool_), np.zeros(3, np.bool_)
     walk = Transitions(np.arange(3), obs, mask, np.array([0, 1, END]), np.array([1.0, 0, 0]), flags, np.zeros((3, 0)))
-    imagined(walk, 0.5, ImaginationConfig())
+    generalised(walk, signature, GeneralisingConfig())
     *_, tree = Induction(obs[:2], np.eye(2), signature, 2).trees(2)
     rulebook = Rulebook(tree.premises, signature)
     rulebook.rule_for_each(obs)

@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lifelong.agents.concept.concepts.abstract import Abstract
-from lifelong.agents.concept.concepts.exact import Exact
 from lifelong.agents.concept.concepts.knowledge import Knowledge
-from lifelong.agents.concept.numerics import extent, key_of, sample_of
+from lifelong.agents.concept.numerics import extent, fingerprints, key_of, sample_of
 from lifelong.agents.concept.replay import Transitions
 from lifelong.agents.parts.ledger import Ledger
 from lifelong.percepts import Bools, Floats, Ints, Signature
@@ -29,7 +28,6 @@ class Evidence(NamedTuple):
     obs: Floats
     mask: Bools
     q: Floats
-    imagined: bool = False
 
 
 class RuleSearchConfig(NamedTuple):
@@ -53,38 +51,38 @@ class AbstractionConfig:
     rule_price: float = 0.04
     """What a further rule must save. Like all losses here, it is a share of what a random policy loses."""
     loyalty: float = 0.01
-    news: float = 0.1
-    """Rules in force are checked once a Q-value has moved by this share of their range."""
     margin: float = 0.5
     """Smooth concepts answer this share of a sensor's range beyond what has been seen."""
     sample: int = 200
     on_beliefs: RuleSearchConfig = RuleSearchConfig(2_000, 4, 8, 4, 0.1)
-    on_imagination: RuleSearchConfig = RuleSearchConfig(50, 1.25, 24, 6, 0.35)
-    """Imagined values are guesses where they lead to the unknown, so even the true rule loses by them."""
+    on_conjunctions: RuleSearchConfig = RuleSearchConfig(100, 1.15, 24, 6, 0.15)
+    news: float = 0.02
+    """That search waits until this share of the tries are first ones, since the last was due."""
 
 
 def with_abstractions(
-    new: Knowledge, old: Knowledge, transitions: Transitions, imagine: Callable[[], Evidence | None], span: range,
+    new: Knowledge, old: Knowledge, transitions: Transitions, generalise: Callable[[], Evidence] | None, span: range,
     ledger: Ledger, config: AbstractionConfig,
 ) -> Knowledge:  # fmt: skip
     """The knowledge to act on for a `span` of the context's steps, which ends with the next consolidation.
 
-    Searches follow a geometric schedule. Rules that overrule exact concepts are checked whenever those change.
+    Searches follow a geometric schedule. Rules that rest on `generalise` also decide for exact concepts.
     """
-    kept, tabular = old.abstract, len(new.exact.ids) > 0
-    room, abstract = len(new.ids) // config.compression, None
-    in_force = len(kept.ids) > 0 and kept.familiar is None
-    if config.enabled and room >= 2:
-        searching = config.on_imagination.due(span)
-        if in_force and not searching and not _has_news(new.exact, old.exact, config.news):
+    kept, room, abstract = old.abstract, len(new.ids) // config.compression, None
+    if config.enabled and room >= 2 and generalise is not None:
+        if config.on_conjunctions.due(span) and _has_news(transitions, config):
+            abstract = _revised(kept, generalise(), config.on_conjunctions, new, ledger, config)
+        elif 0 < len(kept.ids) <= room:
             abstract = kept
-        elif tabular and (searching or in_force) and (evidence := imagine()):
-            abstract = _revised(kept, evidence, searching, new, ledger, config)
-        elif config.on_beliefs.due(span):
-            abstract = _revised(kept, _believed(new, transitions, config.sample), True, new, ledger, config)
-            abstract = abstract and abstract._replace(familiar=_familiar(new, transitions, config.margin))
+        abstract = abstract and abstract._replace(links=_deciding_links(new, abstract), familiar=None)
+    elif config.enabled and room >= 2:
+        if config.on_beliefs.due(span):
+            evidence = _believed(new, transitions, config.sample)
+            abstract = _revised(kept, evidence, config.on_beliefs, new, ledger, config)
+            abstract = abstract and abstract._replace(links=_agreeing_links(new, abstract, evidence))
         elif kept.familiar is not None and len(kept.ids) <= room:
-            abstract = kept._replace(familiar=_familiar(new, transitions, config.margin))
+            abstract = kept
+        abstract = abstract and abstract._replace(familiar=_familiar(new, transitions, config.margin))
     for concept in kept.ids.tolist():
         if abstract is None:
             ledger.record(concept, "removed", note="its rules no longer sum up what is known")
@@ -100,18 +98,17 @@ def _believed(knowledge: Knowledge, transitions: Transitions, sample: int) -> Ev
     return Evidence(obs, transitions.mask[rows], np.array([knowledge.answer(row)[0] for row in obs]))
 
 
-def _has_news(new: Exact, old: Exact, share: float) -> bool:
-    """Whether something was tried for the first time, or turned out otherwise than before."""
-    if not len(new.ids) or not np.array_equal(new.tries > 0, old.tries > 0):
-        return True
-    return bool(np.abs(new.q - old.q)[new.tries > 0].max(initial=0) > share * np.ptp(old.q))
+def _has_news(seen: Transitions, config: AbstractionConfig) -> bool:
+    acted = seen.acted
+    firsts = np.unique(fingerprints(np.column_stack([seen.obs[acted], seen.action[acted]])), return_index=True)[1]
+    return bool(np.mean(firsts * config.on_conjunctions.ratio >= len(acted)) > config.news)
 
 
 def _revised(
-    kept: Abstract, evidence: Evidence, searching: bool, new: Knowledge, ledger: Ledger, config: AbstractionConfig
-) -> Abstract | None:
-    """The rules so far, or clearly better ones, or None if all lose too much."""
-    search = config.on_imagination if evidence.imagined else config.on_beliefs
+    kept: Abstract, evidence: Evidence, search: RuleSearchConfig, new: Knowledge, ledger: Ledger,
+    config: AbstractionConfig,
+) -> Abstract | None:  # fmt: skip
+    """The rules so far, or clearly better ones, or None if all lose too much. They have no links yet."""
     loss, most = losses(evidence.q, evidence.mask), min(search.most_rules, len(new.ids) // config.compression)
     chance, least = loss.mean(1).sum(), np.inf
     if not chance > 0:
@@ -121,11 +118,10 @@ def _revised(
         members = _members(kept.premises, new.signature, evidence.obs)
         if (lost := (members @ loss).min(1).sum() / chance) <= search.most_lost and members.any(1).all():
             best, least = kept.premises, lost + config.rule_price * len(kept.ids) - config.loyalty
-    if searching:
-        most = int(min(most, least / config.rule_price))
-        for tree in Induction(evidence.obs, loss, new.signature, search.cuts).trees(most):
-            if tree.lost <= search.most_lost and (cost := tree.lost + config.rule_price * len(tree.premises)) < least:
-                best, least = tree.premises, cost
+    most = int(min(most, least / config.rule_price))
+    for tree in Induction(evidence.obs, loss, new.signature, search.cuts).trees(most):
+        if tree.lost <= search.most_lost and (cost := tree.lost + config.rule_price * len(tree.premises)) < least:
+            best, least = tree.premises, cost
     return _concepts(best, evidence, loss, new, kept, ledger) if len(best) > 1 else None
 
 
@@ -155,31 +151,34 @@ def _concepts(
     ]
     ledger.touch("changed", [concept for concept in ids if concept in kept.ids])
     order = np.argsort(ids)  # The order in which a saved graph gives them back.
-    links = np.vstack([_smooth_links(new, evidence, members), _exact_links(new, evidence, members.argmax(0), actions)])
-    links[:, 0] = np.argsort(order)[links[:, 0]]
-    premises = tuple(premises[k] for k in order)
+    premises, links = tuple(premises[k] for k in order), np.zeros((0, 3), np.int64)
     return Abstract(np.array(ids, np.int64)[order], premises, q[order], members.mean(1)[order], links, None)
 
 
-def _smooth_links(new: Knowledge, evidence: Evidence, members: Bools) -> Ints:
+def _smooth_links(new: Knowledge, obs: Floats, members: Bools) -> Ints:
     """A smooth concept is below the rule that holds at most of the observations that it answers for."""
-    shares = members @ new.focus(evidence.obs)
+    shares = members @ new.focus(obs)
     links = np.column_stack([shares.argmax(0), new.smooth.ids, np.zeros_like(new.smooth.ids)])
     return links[shares.max(0) > shares.sum(0) / 2]
 
 
-def _exact_links(new: Knowledge, evidence: Evidence, rules: Ints, actions: Ints) -> Ints:
-    """A rule decides for an exact concept where imagination finds its action as good as that concept's own.
-
-    Without imagination it is merely above those that agree with it.
-    """
+def _agreeing_links(new: Knowledge, rules: Abstract, evidence: Evidence) -> Ints:
+    """A rule is above the exact concepts that choose as it does."""
+    members = _members(rules.premises, new.signature, evidence.obs)
     places = np.array([new.exact.position.get(key_of(obs), -1) for obs in evidence.obs])
     places, rows = np.unique(places, return_index=True)
     places, rows = places[places >= 0], rows[places >= 0]
-    mask, ruled = evidence.mask[rows], actions[rules[rows]]
-    own = np.where(mask, new.exact.q[places], -np.inf).argmax(1)
-    links = np.column_stack([rules[rows], new.exact.ids[places], np.full(len(rows), evidence.imagined)])
-    if not evidence.imagined:
-        return links[own == ruled]
-    as_good = evidence.q[rows, ruled] >= evidence.q[rows, own] - _TIE * np.ptp(evidence.q)
-    return links[as_good & evidence.mask[rows, ruled]]
+    holding, own = members.argmax(0)[rows], np.where(evidence.mask[rows], new.exact.q[places], -np.inf).argmax(1)
+    links = np.column_stack([holding, new.exact.ids[places], np.zeros_like(places)])
+    return np.vstack([_smooth_links(new, evidence.obs, members), links[own == rules.q.argmax(1)[holding]]])
+
+
+def _deciding_links(new: Knowledge, rules: Abstract) -> Ints:
+    """A rule decides for an exact concept, unless that has tried the rule's action and one that did better."""
+    exact, members = new.exact, _members(rules.premises, new.signature, new.exact.obs)
+    holding, tried = members.argmax(0), exact.tries > 0
+    ruled = np.arange(len(holding)), rules.q.argmax(1)[holding]
+    best = np.max(exact.q, 1, where=tried, initial=-np.inf)
+    beaten = tried[ruled] & (exact.q[ruled] < best - _TIE * np.ptp(exact.q))
+    links = np.column_stack([holding, exact.ids, np.ones_like(holding)])
+    return np.vstack([_smooth_links(new, exact.obs, members), links[~beaten]])

@@ -51,7 +51,7 @@ def bonuses(index: Index, acted: Ints, actions: Ints, config: CuriosityConfig) -
 
 
 def detours(index: Index, seen: Transitions, rewards: Floats, config: CuriosityConfig) -> Floats:
-    """By row, the cost of going in a circle. The discount alone charges so little that errors of the fit outweigh it."""
+    """By row, the cost of going in a circle. The discount alone charges less than the errors of the fit."""
     order, back = np.argsort(index.prints, kind="stable"), np.zeros(len(rewards), np.bool_)
     then, now = order[:-1], order[1:]
     same = index.prints[then] == index.prints[now]

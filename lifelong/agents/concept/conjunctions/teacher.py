@@ -94,17 +94,26 @@ class ConjunctionTeacher:
         problem = regression.Problem(self.index, seen, self._rewards(seen), discount, self.config.regression)
         return problem.errors(self.weights, 0.0).astype(float)
 
+    def fit(self, replay: ReplayBuffer, discount: float, growing: bool) -> Transitions:
+        """Gives the experience that it was fitted to."""
+        seen, config = self._catch_up(replay), self.config.regression
+        problem = regression.Problem(self.index, seen, self._rewards(seen), discount, config)
+        if growing:
+            self._grow(seen, problem.errors(self.weights, config.trace))
+            self._catch_up(replay)
+        problem.fit(self.weights, self.rng)
+        return seen
+
+    def remembered_values(self) -> Floats:
+        """(rows, actions) at the experience that it was last fitted to."""
+        return regression.sums(self.index.holding, q_of(self.weights)) * np.float64(self.progress.unit or 1)
+
     def consolidate(self, replay: ReplayBuffer, known: Conjunctive, discount: float, ledger: Ledger) -> Conjunctive:
         """The concepts that take the place of the `known` ones. A new teacher starts from those."""
         config, progress = self.config, self.progress
         if not progress.turns and len(known.ids):
             self._adopt(known)
-        seen = self._catch_up(replay)
-        problem = regression.Problem(self.index, seen, self._rewards(seen), discount, config.regression)
-        if progress.turns % config.growth_turns == 0:
-            self._grow(seen, problem.errors(self.weights, config.regression.trace))
-            self._catch_up(replay)
-        problem.fit(self.weights, self.rng)
+        seen = self.fit(replay, discount, growing=progress.turns % config.growth_turns == 0)
         young = len(seen.step) * config.pace < config.pause
         self.average += _F(1 if young else config.averaging) * (q_of(self.weights) - self.average)
         progress.capacity = int(config.most_bytes * len(seen.step) / (self.index.nbytes + seen.obs.nbytes))
