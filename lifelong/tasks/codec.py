@@ -30,6 +30,7 @@ class Codec:
             if sensor.categories
         ]
         self._ranges = np.array(self._categorical, np.int64).reshape(-1, 3).T
+        self._takes_flags = all(low <= 0 and high > 1 for _, low, high in self._categorical)
         self._everything = np.ones(len(signature.actions), bool)
         self._holds_mask = isinstance(layout, dict) and MASK_KEY in layout["keys"]
 
@@ -60,7 +61,7 @@ class Codec:
             obs = _numbers(self._by_name(observation) if isinstance(observation, dict) else observation)
         if obs.size != self._width:
             raise ValueError(f"the observation has {obs.size} values, but the task has {self._width} sensors")
-        if self._width > _FEW and self._is_sound(obs):
+        if self._width > _FEW and (self._is_flags(observation) or self._is_sound(obs)):
             return obs
         numbers = obs.tolist()
         if not hypot(*numbers) < MAX_MAGNITUDE:
@@ -72,6 +73,9 @@ class Codec:
                     f"sensor {name!r} reads {numbers[index]:g}, not a whole number from {low} to {high - 1}"
                 )
         return obs
+
+    def _is_flags(self, observation: Any) -> bool:
+        return self._takes_flags and isinstance(observation, np.ndarray) and observation.dtype == np.bool_
 
     def _is_sound(self, obs: Floats) -> bool:
         """What `read` checks number by number, which is quicker only where there are few."""

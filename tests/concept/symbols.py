@@ -118,6 +118,20 @@ class Trench(gym.Env):
         return self.place, (self.place[1] == self.depth) - 0.001 * right, self.place[0] == self.depth, False, {}
 
 
+class Lamps(gym.Env):
+    """One of 80 lamps is lit, always among the first four. It pays to say whether its number is odd."""
+
+    observation_space, action_space = gym.spaces.Box(0, 1, (80,)), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.lit = np.eye(80, dtype=np.float32)[self.np_random.integers(4)]
+        return self.lit, {}
+
+    def step(self, action):
+        return self.lit, float(action == self.lit.argmax() % 2), True, False, {}
+
+
 class Patience(gym.Env):
     """The first action earns 1 at once, or 1.1 after 60 steps. The time is read as a fraction."""
 
@@ -152,6 +166,6 @@ def blind_pole():
     return gym.wrappers.TransformObservation(gym.make("CartPole-v1").unwrapped, lambda obs: obs[::2], box)
 
 
-for kind in (Rain, Bits, DelayedCue, Echo, Trench, Patience, Sled):
+for kind in (Rain, Bits, DelayedCue, Echo, Trench, Lamps, Patience, Sled):
     gym.register(f"{kind.__name__}-v0", kind)
 gym.register("BlindPole-v0", blind_pole, max_episode_steps=200)

@@ -1,7 +1,7 @@
 """Conjunctive concepts: which atoms hold, what they learn, and how a life holds them."""
 
 import json
-from itertools import product
+from itertools import pairwise, product
 
 import gymnasium as gym
 import numpy as np
@@ -18,9 +18,12 @@ from lifelong.agents.concept.concepts import atoms as kinds
 from lifelong.agents.concept.concepts.atoms import Atom, Vocabulary
 from lifelong.agents.concept.concepts.conjunctive import Conjunctive
 from lifelong.agents.concept.concepts.wording import condition_of
+from lifelong.agents.concept.conjunctions.curiosity import CuriosityConfig, detours
+from lifelong.agents.concept.conjunctions.index import Index
 from lifelong.agents.concept.memory.traces import Memory
 from lifelong.agents.concept.packing import packed, unpacked
-from lifelong.percepts import Image, Sensor, Signature
+from lifelong.agents.concept.replay import ReplayBuffer
+from lifelong.percepts import Image, Percept, Sensor, Signature, Transition
 from lifelong.tasks.spaces import images_of, sensors_of
 
 
@@ -147,6 +150,31 @@ def test_many_symbols_get_conjunctions_by_evidence():
     best = max(pupil.concepts(1), key=lambda concept: concept.importance)
     assert pupil.score(env, 200, "bits") == 1
     assert {condition.sensor for condition in best.conditions} <= {"Bits[0]", "Bits[1]"}
+
+
+def test_a_step_back_to_a_recent_observation_costs_a_share_of_what_it_misses():
+    replay, mask = ReplayBuffer(Signature((Sensor("x"),), ("a",))), np.ones(1, bool)
+    episodes = [[0, 0, 1, 0, 2, 2, 3, 4, 0], [0, 5]]
+    steps = [
+        (a, b, b == walk[-1] and k == len(walk) - 2) for walk in episodes for k, (a, b) in enumerate(pairwise(walk))
+    ]
+    for step, (a, b, over) in enumerate(steps):
+        now, then = (Percept(np.array([x], float), mask) for x in (a, b))
+        replay.add(step, Transition(now, 0, float(a == b == 2), then, over, False))
+    seen, index = replay.transitions, Index(0, 1)
+    index.prints = seen.obs[:, 0].astype(int)
+    costs = detours(index, seen, seen.reward, CuriosityConfig(circling=0.5, circle=4))
+    assert costs.tolist() == [0.5, 0, 0.5] + [0] * 8
+
+
+def test_a_table_of_many_flags_is_saved_as_bits():
+    pupil, env = Pupil(), world("Lamps-v0")
+    pupil.train(env, 300, "lamps")
+    table, restored = pupil.agent.snapshot().experience["1"], ConceptAgent(ConceptAgent.Settings(), 0)
+    restored.restore(pupil.agent.snapshot())
+    before, after = (agent.repertoire.contexts[1].replay.transitions.obs for agent in (pupil.agent, restored))
+    assert pupil.concepts(1)[0].kind == "exact" and table["bits"].shape[1] == 10 and not table["obs"].size
+    assert after.dtype == float and np.array_equal(before, after)
 
 
 class Cramped(ConceptAgent):

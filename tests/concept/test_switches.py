@@ -50,7 +50,7 @@ CASES = {
     "rest": (worst_reward_on_a_return, 0.9, {}),
     "abstraction": (score((CATCH, 1000, {}), size=12), 0.7, {}),
     "exact_concepts": (score(("Cells-v0", 400, {"high": 40}), episodes=50), 0.9, {}),
-    "smooth_concepts": (score(("Sign-v0", 300, {"sensors": 8}), episodes=50), 0.85, {}),
+    "smooth_concepts": (score(("Sign-v0", 300, {"sensors": 10}), episodes=50), 0.85, {}),
     "pruning": (
         graph("lifelong/NoisyBerry-v0", 1000, lambda found: -np.mean([len(c.conditions) for c in found])),
         -2.95,

@@ -1,85 +1,40 @@
 """Learns one world: explores it, remembers it, and now and then consolidates the experience into concepts."""
 
 from collections.abc import Sequence
-from copy import deepcopy
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from lifelong.agents.concept import spans
-from lifelong.agents.concept.concepts.abstraction import AbstractionConfig, with_abstractions
+from lifelong.agents.concept.concepts.abstraction import with_abstractions
 from lifelong.agents.concept.concepts.exact import Exact
-from lifelong.agents.concept.concepts.growth import Growth, GrowthConfig
+from lifelong.agents.concept.concepts.growth import Growth
 from lifelong.agents.concept.concepts.knowledge import NO_CONCEPT, Knowledge, best_allowed
 from lifelong.agents.concept.concepts.smooth import Smooth
 from lifelong.agents.concept.conjunctions.choice import suits_conjunctions
-from lifelong.agents.concept.conjunctions.config import ConjunctionConfig
-from lifelong.agents.concept.conjunctions.generalising import GeneralisingConfig, generalised, has_relations
+from lifelong.agents.concept.conjunctions.generalising import generalised, has_relations
 from lifelong.agents.concept.conjunctions.teacher import ConjunctionTeacher
-from lifelong.agents.concept.exploration import ExplorationConfig, ExtendedEpsilonGreedy, SearchSchedule
+from lifelong.agents.concept.exploration import ExtendedEpsilonGreedy, SearchSchedule
 from lifelong.agents.concept.imagination import revision
-from lifelong.agents.concept.imagination.config import DreamerConfig
 from lifelong.agents.concept.imagination.dreamer import Dreamer
 from lifelong.agents.concept.imagination.succession import (
-    SuccessionConfig,
-    critic_leads,
     has_failed,
     has_settled,
     succeed,
     suits_dreamer,
 )
+from lifelong.agents.concept.learner_config import LearnerConfig
 from lifelong.agents.concept.memory.traces import Memory, Trace
-from lifelong.agents.concept.model.repetition import RepetitionConfig, repetition
-from lifelong.agents.concept.model.yardstick import YardstickConfig
-from lifelong.agents.concept.replay import ReplayBuffer, ReplayConfig, Transitions
-from lifelong.agents.concept.review import ReviewConfig, paying_traces
-from lifelong.agents.concept.value.planning import Planner, PlanningConfig
-from lifelong.agents.concept.value.teacher import Teacher, TeacherConfig
+from lifelong.agents.concept.model.repetition import repetition
+from lifelong.agents.concept.replay import ReplayBuffer, Transitions
+from lifelong.agents.concept.review import paying_traces
+from lifelong.agents.concept.value.planning import Planner
+from lifelong.agents.concept.value.teacher import Teacher
 from lifelong.agents.parts.ledger import Ledger
 from lifelong.agents.parts.threads import one_thread
-from lifelong.percepts import Action, Bools, Floats, Ints, Percept, Signature, Transition
+from lifelong.percepts import Action, Floats, Ints, Percept, Signature, Transition
 
 _SLACK = 1.2
 """A dreamer consolidates too often to thin its buffer each time."""
-
-
-@dataclass(frozen=True)
-class LearnerConfig:
-    discount: float = 0.99
-    memory: int = 40_000
-    exact_room: int = 3
-    """So many times the memory with exact concepts, which know only what it still holds."""
-    exact_concepts: bool = True
-    smooth_concepts: bool = True
-    optimism: bool = True
-    novelty_search: bool = True
-    first_consolidation: int = 10
-    critic_growth: float = 0.12
-    """By what share the steps grow between two consolidations..."""
-    settled_growth: float = 0.3
-    """...or once returns have settled..."""
-    planning_growth: float = 0.025
-    """...or with exact concepts."""
-    early_pace: float = 3.0
-    """The critic waits at least this many times the square root of the steps."""
-    tabular_share: float = 0.3
-    """The share of repeated observations from which they become exact concepts..."""
-    closed_share: float = 0.99
-    """...and at which those can stay without smooth ones."""
-    replay: ReplayConfig = ReplayConfig()
-    exploration: ExplorationConfig = ExplorationConfig()
-    repetition: RepetitionConfig = RepetitionConfig()
-    teacher: TeacherConfig = TeacherConfig()
-    planning: PlanningConfig = PlanningConfig()
-    generalising: GeneralisingConfig = GeneralisingConfig()
-    dreamer: DreamerConfig = DreamerConfig()
-    yardstick: YardstickConfig = YardstickConfig()
-    succession: SuccessionConfig = SuccessionConfig()
-    conjunctions: ConjunctionConfig = ConjunctionConfig()
-    review: ReviewConfig = ReviewConfig()
-    growth: GrowthConfig = GrowthConfig()
-    abstraction: AbstractionConfig = AbstractionConfig()
 
 
 class ConceptLearner:
@@ -342,61 +297,3 @@ class ConceptLearner:
     def _remove(self, concepts: Ints, why: str) -> None:
         for concept in concepts.tolist():
             self.ledger.record(concept, "removed", note=why)
-
-    def warm_start(self, parent: "ConceptLearner", experience: Transitions, seniority: float) -> None:
-        """Take over another's values and some `experience`, of which a share counts as steps lived."""
-        self.schedule.steps += int(seniority * len(experience.step))
-        self.replay.replace(
-            Transitions._make(map(np.concatenate, zip(experience, self.replay.transitions, strict=True)))
-        )
-        if self.conjunctions is not None:
-            self.conjunctions.widen(self.memory)
-        self.teacher.relevance, self.teacher.task_values = (
-            deepcopy(parent.teacher.relevance),
-            parent.teacher.task_values,
-        )
-        if not parent.schedule.flat:
-            self.schedule.flat = self.schedule.searching = False
-        self.schedule.has_terminated |= parent.schedule.has_terminated
-
-    def drop(self, gone: Bools) -> None:
-        """Forget the transitions that start at these rows."""
-        self.replay.replace(self.replay.transitions.without(gone))
-        self.planner = None
-
-    def retract(self, step: int, learned: bool) -> None:
-        """Take back the transitions from this life step on, and what was `learned` from them."""
-        self.schedule.episode_return = 0.0
-        if self.dreamer is not None:
-            seen = self.replay.transitions
-            revision.retract(self.dreamer, int(np.count_nonzero(seen.step[seen.acted] >= step)))
-        if self.replay.disown(spans.since(step)):
-            self.planner = None
-            if learned and self.replay.size and self.dreamer is None:
-                self.consolidate()
-
-    def forget(self, steps: Ints, lived: int) -> None:
-        """Keep no observation of these life steps outside the concepts, and be younger by those that it `lived`."""
-        if self.replay.disown(steps):
-            self.planner = None
-        if self.conjunctions is not None:  # The next consolidation starts from the concepts that are left.
-            self.conjunctions = ConjunctionTeacher(self.memory, self.rng, self.config.conjunctions)
-        else:
-            with one_thread():
-                self.teacher.redraw(self.replay.transitions, self.config.teacher)
-        if lived:
-            schedule, share = self.schedule, 1 - lived / max(self.steps, lived)
-            schedule.steps, schedule.searched_steps = int(share * schedule.steps), int(share * schedule.searched_steps)
-            self.due, self.critic_due = int(share * self.due), int(share * self.critic_due)
-            self.review_due = int(share * self.review_due)
-
-    def renew_dreamer(self) -> None:
-        """Its weights and scales hold all that it was ever fitted to. A new one knows the buffer and the concepts.
-
-        The critic's concepts may not fit into a dreamer, and would lose their probation: the succession starts over.
-        """
-        if self.dreamer is not None and critic_leads(self.dreamer):
-            self.dreamer = None
-        elif self.dreamer is not None:
-            with one_thread():
-                self.dreamer = revision.reborn(self.dreamer, self.replay, self.knowledge.smooth, self.config.discount)

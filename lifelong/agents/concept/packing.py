@@ -1,4 +1,4 @@
-"""A compact buffer's observations as they are saved: the longest run of columns that read 0 or 1, as bits."""
+"""Observations as they are saved: the longest run of columns that read 0 or 1, as bits."""
 
 from typing import Any
 

@@ -9,7 +9,8 @@ from lifelong.agents.concept.contexts.repertoire import ConceptConfig, Repertoir
 from lifelong.agents.concept.contexts.tracker import ContextTracker
 from lifelong.agents.concept.imagination.config import DreamerConfig
 from lifelong.agents.concept.imagination.forecasts import forecasts
-from lifelong.agents.concept.learner import ConceptLearner, LearnerConfig
+from lifelong.agents.concept.learner import ConceptLearner
+from lifelong.agents.concept.learner_config import LearnerConfig
 from lifelong.agents.concept.numerics import within
 from lifelong.agents.concept.provenance import BackdatingLedger
 from lifelong.agents.concept.replay import END, Transitions

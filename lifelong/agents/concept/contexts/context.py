@@ -6,11 +6,13 @@ import numpy as np
 
 from lifelong.agents.concept import spans
 from lifelong.agents.concept.concepts.knowledge import Knowledge
+from lifelong.agents.concept.contexts import amending
 from lifelong.agents.concept.contexts.permutation import ActionPermutation
 from lifelong.agents.concept.contexts.rest import Ideal, Rest
 from lifelong.agents.concept.contexts.reviews import ModelReviews
 from lifelong.agents.concept.imagination.revision import move_bounds
-from lifelong.agents.concept.learner import ConceptLearner, LearnerConfig
+from lifelong.agents.concept.learner import ConceptLearner
+from lifelong.agents.concept.learner_config import LearnerConfig
 from lifelong.agents.concept.memory.traces import Memory, Prelude, recalled
 from lifelong.agents.concept.model.dynamics import DynamicsModel
 from lifelong.agents.concept.model.world import WorldModel
@@ -183,7 +185,7 @@ class LearningContext:
         """Take back what it was taught from this life step on: it came from another world."""
         if self.learner.dreamer is not None and self.changed >= step:
             self.retracted = spans.union(self.retracted, spans.from_ranges([range(step, self.changed + 1)]))
-        self.learner.retract(step, learned=self.changed >= step)
+        amending.retract(self.learner, step, learned=self.changed >= step)
         if self.rest.ideal is not None:
             self.learner.pause()
 
@@ -201,7 +203,7 @@ class LearningContext:
     def give_up(self, steps: Ints) -> None:
         """Keep no experience of these life steps."""
         lived = spans.overlap(self.lived, steps)
-        self.learner.forget(steps, lived)
+        amending.forget(self.learner, steps, lived)
         # A belief must go on finding the tasks that are left, however little they have seen.
         if lived or self.signature.continuous or not self.reviews.has_model(self.own):
             self.reviews.settled_rows = len(self.own.step)

@@ -14,7 +14,7 @@ from lifelong.agents.concept.contexts.recognition import Steps
 from lifelong.agents.concept.contexts.rest import Ideal, RestConfig, ideal_of, may_be_survival
 from lifelong.agents.concept.contexts.unlearning import UnlearningConfig
 from lifelong.agents.concept.contexts.warm_start import WarmStartConfig, evict, warm_start
-from lifelong.agents.concept.learner import LearnerConfig
+from lifelong.agents.concept.learner_config import LearnerConfig
 from lifelong.agents.concept.provenance import BackdatingLedger
 from lifelong.agents.concept.replay import Transitions
 from lifelong.percepts import Percept, Signature, Transition

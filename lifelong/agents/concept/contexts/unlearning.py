@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lifelong.agents.concept import spans
+from lifelong.agents.concept.contexts import amending
 from lifelong.agents.concept.contexts.context import LearningContext
 from lifelong.agents.concept.contexts.inheritance import by_knowledge
 from lifelong.agents.concept.contexts.needs import conceivable, needed, smooth_at
@@ -79,7 +80,7 @@ def unlearn(
         if all(context in exposed for context in sharers):
             _prune(sharers, seen, born, held[1] if held and held[0] in sharers else [], config.often)
     for context in exposed:
-        context.learner.renew_dreamer()
+        amending.renew_dreamer(context.learner)
     for concept in sorted(before - _alive(staying)):
         ledger.record(concept, "removed", note="forgotten")
 

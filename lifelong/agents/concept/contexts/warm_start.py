@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lifelong.agents.concept.contexts import amending
 from lifelong.agents.concept.contexts.context import LearningContext
 from lifelong.agents.concept.numerics import key_of, lots, sample_of
 from lifelong.agents.concept.replay import END, Transitions
@@ -42,9 +43,9 @@ def warm_start(child: LearningContext, parent: LearningContext, config: WarmStar
     theirs, own = parent.replay.transitions, child.replay.size
     earlier = int(np.searchsorted(theirs.step, child.opened)) - 1
     taken = theirs.without(_beyond(theirs, earlier, config.most_rows) | (np.arange(len(theirs.step)) >= earlier))
-    child.learner.warm_start(parent.learner, taken, config.seniority)
+    amending.take_over(child.learner, parent.learner, taken, config.seniority)
     child.lineage.next_eviction = max(config.first_eviction, int(own * config.eviction_growth))
-    child.learner.drop(_contradicted(child))
+    amending.drop(child.learner, _contradicted(child))
 
 
 def evict(context: LearningContext, config: WarmStartConfig) -> None:
@@ -52,7 +53,7 @@ def evict(context: LearningContext, config: WarmStartConfig) -> None:
     inherited, due = context.inherited_rows, context.lineage.next_eviction
     if due is not None and (own := context.replay.size - inherited) >= due:
         kept = inherited - int(config.eviction_rate * own * (1 - 1 / config.eviction_growth))
-        context.learner.drop(_contradicted(context) | _beyond(context.replay.transitions, inherited, kept))
+        amending.drop(context.learner, _contradicted(context) | _beyond(context.replay.transitions, inherited, kept))
         context.lineage.next_eviction = int(own * config.eviction_growth) if context.inherited_rows else None
 
 
