@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from lifelong import Life
+from lifelong.agents.concept.concepts.exact import Exact, refuted
 from lifelong.agents.concept.conjunctions.generalising import GeneralisingConfig, generalised
 from lifelong.agents.concept.replay import ReplayBuffer
 from lifelong.percepts import Percept, Sensor, Signature, Transition
@@ -90,3 +91,12 @@ def test_a_life_that_was_saved_at_every_turn_ends_with_the_same_rules(tmp_path):
         pieces.train({"task": [stage]}, seed=101, again=True)
     with Store(whole.path) as one, Store(pieces.path) as other:
         assert one.load().graph == other.load().graph and one.concepts(kind="abstract")
+
+
+def test_a_policy_is_refuted_only_where_both_ways_were_tried_to_the_end():
+    """From 0, either action leads on: to 1, where only the second was tried, or to 2, which pays."""
+    q, links = np.array([[0.0, 1], [0, 0], [1, 1]]), np.array([[0, 0, 1, 1], [0, 1, 2, 1]])
+    exact = Exact(np.arange(3), np.zeros((3, 1)), q, np.array([[1.0, 1], [0, 1], [1, 0]]), links, {})
+    assert refuted(exact, np.array([0, 1, 0])).tolist() == [True, False, False]
+    assert not refuted(exact, np.array([0, 0, 0])).any()
+    assert not refuted(exact._replace(tries=exact.tries * [[1], [1], [0]]), np.array([0, 1, 0])).any()

@@ -155,9 +155,7 @@ def test_many_symbols_get_conjunctions_by_evidence():
 def test_a_step_back_to_a_recent_observation_costs_a_share_of_what_it_misses():
     replay, mask = ReplayBuffer(Signature((Sensor("x"),), ("a",))), np.ones(1, bool)
     episodes = [[0, 0, 1, 0, 2, 2, 3, 4, 0], [0, 5]]
-    steps = [
-        (a, b, b == walk[-1] and k == len(walk) - 2) for walk in episodes for k, (a, b) in enumerate(pairwise(walk))
-    ]
+    steps = [(a, b, k == len(walk)) for walk in episodes for k, (a, b) in enumerate(pairwise(walk), 2)]
     for step, (a, b, over) in enumerate(steps):
         now, then = (Percept(np.array([x], float), mask) for x in (a, b))
         replay.add(step, Transition(now, 0, float(a == b == 2), then, over, False))

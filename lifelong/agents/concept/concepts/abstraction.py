@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lifelong.agents.concept.concepts.abstract import Abstract
+from lifelong.agents.concept.concepts.exact import refuted
 from lifelong.agents.concept.concepts.knowledge import Knowledge
 from lifelong.agents.concept.numerics import extent, fingerprints, key_of, sample_of
 from lifelong.agents.concept.replay import Transitions
@@ -18,8 +19,6 @@ from lifelong.agents.parts.ledger import Ledger
 from lifelong.percepts import Bools, Floats, Ints, Signature
 from lifelong.rules.induction import Induction, losses
 from lifelong.rules.rulebook import Premise, Rulebook
-
-_TIE = 1e-5
 
 
 class Evidence(NamedTuple):
@@ -70,7 +69,7 @@ def with_abstractions(
     """
     kept, room, abstract = old.abstract, len(new.ids) // config.compression, None
     if config.enabled and room >= 2 and generalise is not None:
-        if config.on_conjunctions.due(span) and _has_news(transitions, config):
+        if config.on_conjunctions.due(span) and _has_news(transitions, config) and not _stands(new, kept):
             abstract = _revised(kept, generalise(), config.on_conjunctions, new, ledger, config)
         elif 0 < len(kept.ids) <= room:
             abstract = kept
@@ -173,12 +172,18 @@ def _agreeing_links(new: Knowledge, rules: Abstract, evidence: Evidence) -> Ints
     return np.vstack([_smooth_links(new, evidence.obs, members), links[own == rules.q.argmax(1)[holding]]])
 
 
+def _stands(new: Knowledge, rules: Abstract) -> bool:
+    """Whether there are rules, and no exact concept refutes them. Then conjunctions' guesses do not either."""
+    return len(rules.ids) > 0 and not refuted(new.exact, rules.q.argmax(1)[_holding(new, rules)]).any()
+
+
+def _holding(new: Knowledge, rules: Abstract) -> Ints:
+    return Rulebook(rules.premises, new.signature).rule_for_each(new.exact.obs)
+
+
 def _deciding_links(new: Knowledge, rules: Abstract) -> Ints:
-    """A rule decides for an exact concept, unless that has tried the rule's action and one that did better."""
-    exact, members = new.exact, _members(rules.premises, new.signature, new.exact.obs)
-    holding, tried = members.argmax(0), exact.tries > 0
-    ruled = np.arange(len(holding)), rules.q.argmax(1)[holding]
-    best = np.max(exact.q, 1, where=tried, initial=-np.inf)
-    beaten = tried[ruled] & (exact.q[ruled] < best - _TIE * np.ptp(exact.q))
+    """A rule decides for each exact concept that does not refute it."""
+    exact, holding = new.exact, _holding(new, rules)
     links = np.column_stack([holding, exact.ids, np.ones_like(holding)])
-    return np.vstack([_smooth_links(new, exact.obs, members), links[~beaten]])
+    below = _smooth_links(new, exact.obs, holding == np.arange(len(rules.ids))[:, None])
+    return np.vstack([below, links[~refuted(exact, rules.q.argmax(1)[holding])]])

@@ -7,7 +7,9 @@ import numpy as np
 
 from lifelong.agents.concept.numerics import key_of
 from lifelong.graph import Concept, Condition, Edge
-from lifelong.percepts import Floats, Ints, Signature
+from lifelong.percepts import Bools, Floats, Ints, Signature
+
+_TIE = 1e-3
 
 
 class Exact(NamedTuple):
@@ -27,6 +29,23 @@ class Exact(NamedTuple):
     @classmethod
     def empty(cls, signature: Signature) -> "Exact":
         return from_description((), signature)
+
+
+def refuted(exact: Exact, actions: Ints) -> Bools:
+    """Where a policy, with an action for each concept, was seen to do worse than the concepts' own."""
+    own, places = np.where(exact.tries > 0, exact.q, -np.inf).argmax(1), np.arange(len(actions))
+    worse = exact.q[places, actions] < exact.q[places, own] - _TIE * np.ptp(exact.q)
+    return worse & ~_untried(exact, actions) & ~_untried(exact, own)
+
+
+def _untried(exact: Exact, actions: Ints) -> Bools:
+    """From where a policy mostly comes to an action that was never tried, so that its value is a guess."""
+    tries = exact.tries[np.arange(len(actions)), actions]
+    source, _, target, times = exact.links[exact.links[:, 1] == actions[exact.links[:, 0]]].T
+    untried = tries == 0
+    while (more := ~untried & (2 * np.bincount(source, times * untried[target], len(actions)) > tries)).any():
+        untried |= more
+    return untried
 
 
 def describe(exact: Exact, signature: Signature, contexts: tuple[int, ...]) -> list[Concept]:
