@@ -129,3 +129,9 @@ def test_a_table_finds_a_reward_that_is_far_or_late(env, steps, best):
         pupil = Pupil(seed)
         pupil.train(world(env), steps, "task")
         assert pupil.score(world(env), 1, "task") == pytest.approx(best)
+
+
+def test_a_plan_that_depends_on_luck_prefers_the_sooner_win():
+    pupil = Pupil()
+    pupil.train(world("lifelong/TicTacToe-v0"), 2_000, "game")
+    assert pupil.agent.tracker.current.learner.planner.backup.discount == pytest.approx(0.99)

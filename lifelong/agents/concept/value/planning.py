@@ -102,7 +102,7 @@ class Planner:
         idle = self._idle_episodes(transitions) * (1 - stochasticity)
         hope = 0.01 + config.luck * stochasticity + min(idle, 1 / (1 - discount))
         if self._tells_time(transitions):
-            discount = 1 - (1 - discount) ** 2
+            discount = 1 - (1 - discount) * max(1 - discount, stochasticity)
         numbers = (
             prior_count,
             worst,
