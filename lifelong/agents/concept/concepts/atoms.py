@@ -169,6 +169,21 @@ class Vocabulary:
         self.lexicon = Lexicon(self._codes, self._slots, holds, np.zeros((cells, 2), np.int64), found)
         if numbered:
             _enter(codes, self._codes, self._slots)
+        return self._numbers(codes)
+
+    def reflected(self, axis: int) -> Numbers:
+        """By number, each atom's mirror image; or itself, if that was never met. Axis 0 swaps top and bottom."""
+        codes, shift = self._codes[1 : len(self)], 12 * (1 - axis)
+        kinds, place = codes >> 56, (codes >> shift & 0xFFF) - _ZERO
+        placed, relative = np.isin(kinds, (CELL, (ROW, COLUMN)[axis])), kinds >= OFFSET
+        image = np.where(relative, -place, place)
+        image[placed] = self.tables.planes[self.tables.channels[codes[placed] >> 40 & 0xFFFF], 3 + axis] - 1
+        image[placed] -= place[placed]
+        twins = np.append(np.uint16(0), self._numbers(codes + ((image - place) << shift)))
+        return np.where(twins > 0, twins, np.arange(len(self), dtype=np.uint16))
+
+    def _numbers(self, codes: Ints) -> Numbers:
+        """0 for those that have none."""
         known = np.argsort(self._codes[1 : len(self)]) + 1
         numbers = np.append(known, 0)[np.searchsorted(self._codes[known], codes)]
         return np.where(self._codes[numbers] == codes, numbers, 0).astype(np.uint16)

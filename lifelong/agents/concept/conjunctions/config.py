@@ -8,6 +8,7 @@ from lifelong.agents.concept.conjunctions.curiosity import CuriosityConfig
 from lifelong.agents.concept.conjunctions.growth import SplitConfig
 from lifelong.agents.concept.conjunctions.regression import RegressionConfig
 from lifelong.agents.concept.conjunctions.survey import SurveyConfig
+from lifelong.agents.concept.conjunctions.symmetry import SymmetryConfig
 
 
 @dataclass(frozen=True)
@@ -32,5 +33,6 @@ class ConjunctionConfig:
     survey: SurveyConfig = SurveyConfig()
     regression: RegressionConfig = RegressionConfig()
     curiosity: CuriosityConfig = CuriosityConfig()
+    symmetry: SymmetryConfig = SymmetryConfig()
     split: SplitConfig = SplitConfig()
     abridging: AbridgingConfig = AbridgingConfig()

@@ -16,6 +16,7 @@ from lifelong.agents.concept.conjunctions.growth import children
 from lifelong.agents.concept.conjunctions.index import Index, print_of
 from lifelong.agents.concept.conjunctions.regression import q_of
 from lifelong.agents.concept.conjunctions.survey import survey
+from lifelong.agents.concept.conjunctions.symmetry import Mirror, draw_together, likeliest, twin_atoms, twin_terms
 from lifelong.agents.concept.memory.traces import Memory
 from lifelong.agents.concept.numerics import Singles, sample_of, with_room
 from lifelong.agents.concept.replay import ReplayBuffer, Transitions
@@ -24,7 +25,7 @@ from lifelong.percepts import Floats
 from lifelong.snapshot import Columns
 
 _F = np.float32
-_ARRAYS = "terms", "weights", "average"
+_ARRAYS = "terms", "weights", "average", "twin_atoms"
 
 
 @dataclass
@@ -49,6 +50,8 @@ class ConjunctionTeacher:
         self.weights = np.zeros((1, len(memory.task.actions) + 2), _F)
         """As `regression` has them."""
         self.average = q_of(self.weights)
+        self.mirror: Mirror | None = None
+        self.twin_atoms, self._twins = np.zeros(1, np.uint16), np.zeros(1, np.int64)
         self.taken: dict[int, list[int]] = {}
         """By an observation's print, what this episode has chosen there since the last consolidation."""
         self.index = Index(-1, len(memory.task.actions))
@@ -57,14 +60,15 @@ class ConjunctionTeacher:
     def save(self) -> tuple[dict[str, Any], Columns]:
         taken = np.array([(place, a) for place, actions in self.taken.items() for a in actions], np.int64)
         arrays = {name: getattr(self, name).copy() for name in _ARRAYS}
-        return asdict(self.progress), self.vocabulary.state() | arrays | {"taken": taken}
+        values = {"progress": asdict(self.progress), "mirror": self.mirror and list(self.mirror)}
+        return values, self.vocabulary.state() | arrays | {"taken": taken}
 
     def load(self, values: dict[str, Any], arrays: Columns) -> None:
         """Into a new one."""
-        self.progress, (self.terms, self.weights, self.average) = (
-            ConjunctionProgress(**values),
-            map(arrays.__getitem__, _ARRAYS),
-        )
+        self.progress = ConjunctionProgress(**values["progress"])
+        self.mirror = values["mirror"] and Mirror(*values["mirror"])
+        self.terms, self.weights, self.average, self.twin_atoms = map(arrays.__getitem__, _ARRAYS)
+        self._twins = twin_terms(self.terms, self.twin_atoms)
         self.vocabulary.load(arrays)
         for place, action in arrays["taken"].tolist():
             self.taken.setdefault(place, []).append(action)
@@ -99,8 +103,11 @@ class ConjunctionTeacher:
         seen, config = self._catch_up(replay), self.config.regression
         problem = regression.Problem(self.index, seen, self._rewards(seen), discount, config)
         if growing:
+            self._seek_mirror(replay)
             self._grow(seen, problem.errors(self.weights, config.trace))
             self._catch_up(replay)
+        if self.mirror is not None:
+            draw_together(self.weights, self.index.counts, self._twins, self.mirror)
         problem.fit(self.weights, self.rng)
         return seen
 
@@ -157,21 +164,33 @@ class ConjunctionTeacher:
         rewards[seen.acted] += bonuses(self.index, seen.acted, seen.action, self.config.curiosity)
         return rewards.astype(_F)
 
+    def _seek_mirror(self, replay: ReplayBuffer) -> None:
+        config, vocabulary, self.mirror = self.config.symmetry, self.vocabulary, None
+        if vocabulary.channels and replay.size >= config.fewest_rows:
+            single, q = np.count_nonzero(self.terms, 1) == 1, np.zeros_like(self.index.atom_counts)
+            q[self.terms[single, 0]] = q_of(self.weights[single])
+            self.mirror = likeliest(vocabulary, q, self.index.atom_counts.sum(1), config)
+        self.twin_atoms = twin_atoms(self.mirror, vocabulary, replay.memory) if self.mirror else self.twin_atoms[:1]
+
     def _grow(self, seen: Transitions, errors: Singles) -> None:
         """Drop the conjunctions that add least, and add new ones. Every atom is one too."""
         config, single = self.config, np.count_nonzero(self.terms, 1) <= 1
         worth = ~single * (self.index.counts * q_of(self.weights) ** 2).sum(1) / (errors[seen.acted].var() + 1e-18)
+        worth = (worth + worth[self._twins]) / 2
         kept = single | (worth > max(config.least_worth, np.append(-np.sort(-worth), 0)[: config.most + 1][-1]))
         new = children(self.terms, kept, self.index, seen, errors, self.rng, config.split)
+        if self.mirror is not None:
+            new = np.vstack([new, self.twin_atoms[np.vstack([new, self.terms[kept & ~single]])]])
         singles = np.pad(np.arange(len(self.vocabulary), dtype=np.uint16)[:, None], ((0, 0), (0, ORDER - 1)))
-        terms = np.vstack([self.terms[kept], singles, new[: 2**16 - 2 - config.most - config.most_atoms]])
+        terms = np.vstack([self.terms[kept], singles, new])[: 2**16 - 2]
         self._install(terms, with_room(self.weights[kept], len(terms)), with_room(self.average[kept], len(terms)))
 
     def _install(self, terms: Numbers, weights: Singles, average: Singles) -> None:
-        """Of twins the first stays. Each is filed under its rarest atom, so that few are looked at in vain."""
+        """Of duplicates the first stays. Each is filed under its rarest atom, so that few are looked at in vain."""
         firsts = np.unique(np.sort(terms, 1).view(np.uint64), return_index=True)[1]
         terms, held = terms[firsts], with_room(self.index.atom_counts.sum(1), len(self.vocabulary))
         terms = np.take_along_axis(terms, np.argsort(np.where(terms > 0, held[terms], np.inf), 1, kind="stable"), 1)
         order = np.argsort(terms[:, 0], kind="stable")
         self.terms, self.weights, self.average = terms[order], weights[firsts[order]], average[firsts[order]]
+        self._twins = twin_terms(self.terms, self.twin_atoms)
         self.index.forget_conjunctions()
