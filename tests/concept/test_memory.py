@@ -10,6 +10,7 @@ from pupils import CATCH, POLE, Pupil, course, mostly, task, through_a_store, wo
 from symbols import DelayedCue
 
 from lifelong.agents.concept.memory.traces import ACTION, AGE, CHANGE, EARLIER, START, Memory, Prelude, Trace, recalled
+from lifelong.agents.concept.model.repetition import RepetitionConfig, repetition
 from lifelong.agents.concept.replay import ReplayBuffer
 from lifelong.percepts import Image, Percept, Sensor, Signature, Transition
 
@@ -135,3 +136,14 @@ def test_a_plan_that_depends_on_luck_prefers_the_sooner_win():
     pupil = Pupil()
     pupil.train(world("lifelong/TicTacToe-v0"), 2_000, "game")
     assert pupil.agent.tracker.current.learner.planner.backup.discount == pytest.approx(0.99)
+
+
+@pytest.mark.parametrize("clock", [True, False])
+def test_many_fractions_make_a_table_only_if_each_comes_often(clock):
+    """Both take 80 values, but the wanderer has been to half of them only once."""
+    rng, mask, replay = np.random.default_rng(0), np.ones(1, bool), ReplayBuffer(Signature((Sensor("x"),), ("a",)))
+    places = np.arange(1_000) % 80 if clock else np.append(np.arange(80), rng.integers(40, size=920))
+    for step, place in enumerate(places / 80):
+        percept = Percept(np.array([place]), mask)
+        replay.add(step, Transition(percept, 0, 0.0, percept, True, False))
+    assert (repetition(replay.transitions, np.ones(1, bool), RepetitionConfig())[0] > 0.9) == clock

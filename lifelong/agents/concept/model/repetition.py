@@ -13,8 +13,8 @@ from lifelong.percepts import Bools, Floats, Ints
 class RepetitionConfig:
     most_levels: int = 48
     """A sensor with fractions and more values than this is continuous..."""
-    fewest_visits: int = 8
-    """...unless each of them comes so often."""
+    fewest_visits: int = 6
+    """...unless nearly all of them come so often, as the readings of a clock do."""
     fewest_rounded_levels: int = 5
     blurred_share: float = 0.3
     """Rounding is suspected where a repeated choice ends otherwise as often as this."""
@@ -29,7 +29,9 @@ def repetition(transitions: Transitions, numeric: Bools, config: RepetitionConfi
     acted = transitions.acted
     sample = transitions.obs[sample_of(acted, 1_000)]
     levels = count_values(sample)
-    if ((levels > max(config.most_levels, len(sample) / config.fewest_visits)) & (sample % 1).any(0)).any():
+    fine = np.flatnonzero((levels > config.most_levels) & (sample % 1).any(0))
+    counts = (np.unique(transitions.obs[acted, j], return_counts=True)[1] for j in fine)
+    if any(np.mean(each < config.fewest_visits) > 0.05 for each in counts):
         return 0.0, False
     prints = fingerprints(transitions.obs)
     _, firsts, states, visits = np.unique(prints[acted], True, True, True)
