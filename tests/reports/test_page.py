@@ -107,6 +107,14 @@ def test_a_card_shows_a_continuous_action_in_its_range(life):
     assert "north = -0.5 × y" in found["rules"] and "R² = 1.00" in found["rules"]
 
 
+@needs_chromium
+def test_a_card_does_not_take_a_conjunctions_share_for_the_whole_return(life, monkeypatch, request):
+    monkeypatch.syspath_prepend(request.path.parents[1] / "concept")
+    life.train(env="symbols:Rain-v0", name="rain", steps=300)
+    card = browse(life.path, """found.card = text("#card");""")["card"].lower()
+    assert "conjunctive" in card and "it adds to the expected return" in card
+
+
 def test_scores_can_be_read_from_lightness_alone():
     luminance = SHADES(np.linspace(0, 1, 50))[:, :3] ** 2.2 @ [0.2126, 0.7152, 0.0722]
     assert (np.diff(luminance) < 0).all()

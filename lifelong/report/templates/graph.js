@@ -148,7 +148,7 @@
       make("p", { class: "quiet" }, `${concept.kind}, importance ${amount(concept.importance)}`),
       make("p", {}, "Born in ", make("b", {}, concept.task), ` at stage ${concept.stage}, step ${amount(concept.step)}${surprise}.`),
       ...part("When", conditions.map((text) => make("p", {}, make("code", {}, text))), totals.conditions - conditions.length),
-      ...part("It expects a return of", q.length ? [values(concept)] : [], totals.q - q.length),
+      ...part(concept.kind === "conjunctive" ? "It adds to the expected return" : "It expects a return of", q.length ? [values(concept)] : [], totals.q - q.length),
       ...(concept.answer ? continuous(concept) : []),
       ...neighbourhood(concept),
       ...part("History", history.map(([task, events]) => make("p", {}, make("b", {}, task), ": " + events.join(", "))), totals.history - history.length),
