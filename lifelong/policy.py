@@ -79,6 +79,6 @@ class Policy:
             return self.codec.percept(observation, mask, afterstates, over)
         except (ValueError, TypeError, LookupError, OverflowError) as error:
             names = [sensor.name for sensor in self.codec.signature.sensors]
-            listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
+            listed = ", ".join(names[:12]) + (f" and {len(names) - 12:,} more" if len(names) > 12 else "")
             reason = f"the observation lacks {error}" if isinstance(error, KeyError) else error
             raise LifelongError(f"Task {self.task!r}: {reason}. Its sensors are {listed}.") from error

@@ -240,6 +240,11 @@ def test_contributions_add_up(rain):
     assert 0.5 < max(why["q"].values()) < 1.3
 
 
+def test_a_wrong_observation_is_told_how_many_sensors_are_not_listed(rain):
+    with pytest.raises(LifelongError, match=r"\[11\] and 135 more\.$"):
+        rain.explain("rain", [1, 2])
+
+
 def test_rules_are_a_few_concepts_that_play_alone(rain):
     found = rain.rules("rain", episodes=50)
     assert len(found["rules"]) <= 20 and found["mean_return"] > 0.7
