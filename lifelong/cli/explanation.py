@@ -58,7 +58,7 @@ def _print_q_values(why: Why) -> None:
             share["born_in"],
             share["weight"],
             *map(share["contribution"].get, actions),
-            brief(share["conditions"]),
+            brief(share["conditions"]) or "always",
         ]
         for share in shown
     ]

@@ -1,6 +1,7 @@
 """The commands that question a life: `concepts`, `show`, `explain`, `rules` and `sql`."""
 
 from collections.abc import Mapping
+from statistics import fmean
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
@@ -72,14 +73,12 @@ def _answer_and_when(concept: Mapping[str, Any]) -> list[Any]:
     from lifelong.core.text import assignments
 
     if (action := concept.get("action")) is None:
-        q, when = concept["q"], brief(concept["conditions"])
+        q, when = concept["q"], brief(concept["conditions"]) or "always"
         ranked = best_first(q) or [""]
-        if (
-            concept["kind"] == "conjunctive"
-            and len(q) > 2
-            and q[ranked[-2]] - q[ranked[-1]] > q[ranked[0]] - q[ranked[-2]]
-        ):
-            return [f"not {ranked[-1]}", q[ranked[-1]], when]
+        if concept["kind"] == "conjunctive":
+            q = {name: value - fmean(q.values()) for name, value in q.items()}
+            if len(q) > 2 and q[ranked[-2]] - q[ranked[-1]] > q[ranked[0]] - q[ranked[-2]]:
+                return [f"not {ranked[-1]}", q[ranked[-1]], when]
         return [ranked[0], q.get(ranked[0]), when]
     numbers = [number(value, 2) for value in action.values()]
     more = ", ..." * (len(numbers) > _MOST_NUMBERS)
@@ -175,6 +174,7 @@ def rules(
             say(f"{place}. {rule['text']}" + ("" if rule["concept"] is None else f"  (concept {rule['concept']})"))
     if any(not rule["text"].endswith(rule["action"]) for rule in found["rules"]):
         say("Add up the numbers of all rules that hold, and take the action with the highest sum.")
+        say("They are fitted anew for so few, and so differ from the concepts' own.")
     if found["fidelity"] is not None:
         say(f"Each result is clipped to its bounds. Fidelity to the agent's actions: R² = {found['fidelity']:z.3f}.")
     say(

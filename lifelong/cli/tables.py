@@ -23,7 +23,7 @@ _NARROWEST_TEXT = 36
 
 def brief(parts: Sequence[str], most: int = MAX_LISTED) -> str:
     more = [f"and {len(parts) - most} more"] if len(parts) > most else []
-    return ", ".join([*parts[:most], *more])
+    return ("; " if any(", " in part for part in parts) else ", ").join([*parts[:most], *more])
 
 
 def print_in_blocks(header: Sequence[str], rows: Sequence[Sequence[Any]], title: str | None = None) -> None:

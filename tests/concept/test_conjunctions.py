@@ -224,6 +224,21 @@ def test_the_most_important_concepts_say_how_to_play(rain):
     assert dusty and all("dust" in " ".join(each["conditions"]) for each in dusty)
 
 
+def test_the_list_keeps_atoms_apart_and_gives_what_each_concept_changes(rain, cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "400")
+    lines = {
+        line.split()[0]: line
+        for line in cli("concepts", "--store", rain.path, "--limit", 2000).out.splitlines()
+        if line
+    }
+    concepts = rain.concepts()
+    (empty,) = (each for each in concepts if not each["conditions"])
+    long = next(each for each in concepts if len(each["conditions"]) == 2 and ", " in each["conditions"][0])
+    assert lines[str(empty["id"])].rstrip().endswith("always")
+    assert "; ".join(long["conditions"]) in lines[str(long["id"])]
+    assert abs(float(lines[str(empty["id"])].split()[-2])) < np.ptp(list(empty["q"].values())) + 1e-3
+
+
 def test_a_concept_is_built_on_its_parts(rain):
     conditions = {each["id"]: set(each["conditions"]) for each in rain.concepts()}
     edges = rain.sql("SELECT source, target FROM edges WHERE kind = 'built on'")["rows"]
