@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Sets lifelong up in .venv, with nothing but Python 3.11 or later, and runs it.
+"""Sets lifelong up in .venv, with nothing but Python 3.15 or later, and runs it.
 
 python3 start.py train --curriculum thesis    any lifelong command
 python3 start.py test                         the tests, on all cores; further arguments go to pytest
@@ -60,8 +60,8 @@ def set_up(extras: str) -> None:
 
 
 def main(arguments: list) -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036  This file runs before anything has checked the version.
-        sys.exit(f"lifelong needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    if sys.version_info < (3, 15):  # noqa: UP036  This file runs before anything has checked the version.
+        sys.exit(f"lifelong needs Python 3.15 or later, and this is {sys.version.split()[0]}.")
     testing = arguments[:1] == ["test"]
     set_up(TEST_EXTRAS if testing else "")
     if testing:

@@ -61,7 +61,7 @@ class Concept(NamedTuple):
     """The return that is expected from there, with continuous actions."""
 
     @classmethod
-    def from_json(cls, fields: list[Any]) -> "Concept":
+    def from_json(cls, fields: list[Any]) -> Concept:
         number, kind, contexts, conditions, q, importance, edges, *rest = fields
         tests, links = tuple(map(Condition._make, conditions)), tuple(map(Edge._make, edges))
         return cls(number, kind, tuple(contexts), tests, q, importance, links, *rest)

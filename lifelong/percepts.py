@@ -38,7 +38,7 @@ class Image(NamedTuple):
         return [self.first, list(self.shape), self.axis, list(self.names), self.binary]
 
     @classmethod
-    def from_json(cls, fields: list[Any]) -> "Image":
+    def from_json(cls, fields: list[Any]) -> Image:
         first, shape, axis, names, binary = fields
         return cls(first, tuple(shape), axis, tuple(names), binary)
 
@@ -88,7 +88,7 @@ class Signature:
         return bool(self.bounds)
 
     @property
-    def interface(self) -> "Signature":
+    def interface(self) -> Signature:
         """What stays the same when the bounds are moved."""
         return replace(self, bounds=((-np.inf, np.inf),) * len(self.bounds)) if self.bounds else self
 

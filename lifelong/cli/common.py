@@ -42,7 +42,7 @@ def results_alone() -> Iterator[None]:
         _results.pop().flush()
 
 
-def out() -> "Console":
+def out() -> Console:
     """For results."""
     from rich.console import Console
 
@@ -50,7 +50,7 @@ def out() -> "Console":
     return Console(file=results(), markup=False, highlight=False, emoji=False, width=width)
 
 
-def err() -> "Console":
+def err() -> Console:
     """For progress, notices and errors."""
     from rich.console import Console
 
@@ -69,7 +69,7 @@ def notice(text: object, style: str = "yellow") -> None:
     err().print(plain(text, style), soft_wrap=True)
 
 
-def open_life(store: Path) -> "Life":
+def open_life(store: Path) -> Life:
     from lifelong.life import Life
 
     return Life(store, lambda record: notice(record) if isinstance(record, str) else None)

@@ -38,7 +38,7 @@ def play(
         say(f"Wrote {gif}")
 
 
-def _watch(task: str, moments: Iterable["Moment"], delay: float | None) -> None:
+def _watch(task: str, moments: Iterable[Moment], delay: float | None) -> None:
     """In a terminal each step takes the place of the last; elsewhere they follow one another."""
     from rich.live import Live
 

@@ -44,6 +44,6 @@ def print_report(store: Path) -> None:
     report(store=store)
 
 
-def show(layout: Callable[["Study", int], Any], study: "Study") -> None:
+def show(layout: Callable[[Study, int], Any], study: Study) -> None:
     width = shutil.get_terminal_size().columns
     draw(layout(study, width), width)

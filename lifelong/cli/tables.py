@@ -79,7 +79,7 @@ def _widths(cells: list[list[str]]) -> list[int]:
     return [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
 
 
-def _table(cells: list[list[str]], numeric: list[bool]) -> "Table":
+def _table(cells: list[list[str]], numeric: list[bool]) -> Table:
     from rich import box
     from rich.table import Column, Table
 
@@ -123,7 +123,7 @@ def draw(renderable: Any, width: int | None = None) -> None:
         console.print(line, soft_wrap=True)
 
 
-def _lines(console: "Console", renderable: Any, width: int) -> Iterator["Text"]:
+def _lines(console: Console, renderable: Any, width: int) -> Iterator[Text]:
     from rich.text import Text
 
     for segments in console.render_lines(renderable, console.options.update_width(width), pad=False):

@@ -24,7 +24,7 @@ def agent_list(agents: str | Sequence[str]) -> list[str]:
 
 
 def compare(
-    curriculum: "str | PathLike[str] | dict[str, Any] | Curriculum",
+    curriculum: str | PathLike[str] | dict[str, Any] | Curriculum,
     out: str | PathLike[str],
     *,
     agents: str | Sequence[str] = DEFAULT_AGENTS,

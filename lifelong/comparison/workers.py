@@ -29,7 +29,7 @@ serve()
 """
 """Ctrl-C is for the caller to answer, also while a worker is still importing."""
 
-Outcomes = Generator[tuple[Job, Failure | None], None, None]
+Outcomes = Generator[tuple[Job, Failure | None]]
 """Each job as it ends, and why it failed, if it did. Closing it stops the rest."""
 
 

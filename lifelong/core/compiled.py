@@ -56,7 +56,7 @@ class _KernelCache(FunctionCache):
         try:
             return super().load_overload(signature, context)
         # A power cut can leave a file short, and an earlier version may have had other classes.
-        except (EOFError, UnpicklingError, AttributeError, ImportError):
+        except EOFError, UnpicklingError, AttributeError, ImportError:
             with suppress(OSError):
                 self.flush()
             return None

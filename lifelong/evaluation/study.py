@@ -17,7 +17,7 @@ class Findings(NamedTuple):
     measures: dict[str, Measure]
 
     @classmethod
-    def of(cls, results: Results) -> "Findings":
+    def of(cls, results: Results) -> Findings:
         return cls(results, measure(results))
 
     @property

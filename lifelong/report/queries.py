@@ -41,7 +41,7 @@ def rules(found: RuleSet, steps: int) -> Json:
     return found._asdict() | {"rules": [rule._asdict() for rule in found.rules], "steps": steps}
 
 
-def explanation(store: Store, task: str, codec: "Codec", why: Explanation) -> Json:
+def explanation(store: Store, task: str, codec: Codec, why: Explanation) -> Json:
     known = {found.concept.id: concept(found) for found in store.concepts(ids=[share.concept for share in why.focus])}
     concepts = [
         {
@@ -60,7 +60,7 @@ def explanation(store: Store, task: str, codec: "Codec", why: Explanation) -> Js
     return document | {"context": context, "belief": {str(key): p for key, p in belief.items()}, "matching": matching}
 
 
-def _action(codec: "Codec", why: Explanation) -> Json:
+def _action(codec: Codec, why: Explanation) -> Json:
     """A continuous one as the environment gets it, with the sum that it comes from."""
     names, bounds = codec.signature.actions, codec.signature.bounds
     if not bounds:

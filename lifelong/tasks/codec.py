@@ -39,7 +39,7 @@ class Codec:
         return {"layout": self._layout, **self.actions.to_json()}
 
     @classmethod
-    def from_json(cls, signature: Signature, saved: Mapping[str, Any]) -> "Codec":
+    def from_json(cls, signature: Signature, saved: Mapping[str, Any]) -> Codec:
         return cls(signature, saved["layout"], actions_from_json(signature, saved))
 
     def percept(self, observation: Any, mask: Any = None, afterstates: Any = None, over: bool = False) -> Percept:
@@ -57,7 +57,7 @@ class Codec:
         """The sensors' values in an observation, which may also be flat, or a dict by sensor name."""
         try:
             obs = self._flatten(observation)
-        except (TypeError, LookupError):
+        except TypeError, LookupError:
             obs = _numbers(self._by_name(observation) if isinstance(observation, dict) else observation)
         if obs.size != self._width:
             raise ValueError(f"the observation has {obs.size} values, but the task has {self._width} sensors")
@@ -110,7 +110,7 @@ class Codec:
 def checked_reward(reward: Any) -> float:
     try:
         value = float(reward if getattr(reward, "ndim", 0) == 0 and type(reward) is not list else np.squeeze(reward))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"the reward is {reward!r:.80}, but must be one number") from None
     if not abs(value) < MAX_MAGNITUDE:
         raise ValueError(_extreme("the reward", value))

@@ -31,7 +31,7 @@ class Effort(NamedTuple):
     most_episodes: int = 100
 
     @classmethod
-    def of_episodes(cls, episodes: int) -> "Effort":
+    def of_episodes(cls, episodes: int) -> Effort:
         return cls(0, episodes, episodes)
 
 
@@ -44,7 +44,7 @@ class OpenEpisode:
 
     start: Percept
     percept: Percept
-    actions: "array[Any]"
+    actions: array[Any]
     """Indices, or the numbers of continuous actions in one row."""
     total: float = 0.0
 

@@ -65,7 +65,7 @@ def train(path: Path, request: Request, listen: Listener, makers: Makers | None 
                 trainer.train(run, request.rules)
             if request.references:
                 ReferenceTrainer(writer, plan, evaluator, interrupt, request.checkpoint_seconds).train()
-        except (LifelongError, KeyboardInterrupt):
+        except LifelongError, KeyboardInterrupt:
             with suppress(LifelongError):  # It may be the store that has failed.
                 evaluator.save(writer)
             interrupt.check()  # A signal to the whole group also ends a simulator that runs as a child.

@@ -34,7 +34,7 @@ class Clearing:
         self._cleared: dict[Group, _Cleared] = {}
         self._due: dict[Group, list[state.Stored]] = {}
 
-    def remainder(self, snapshot: Snapshot, parent: "Clearing") -> Snapshot:
+    def remainder(self, snapshot: Snapshot, parent: Clearing) -> Snapshot:
         """The snapshot without the contexts that are cleared already."""
         stored = state.by_context(snapshot)
         for group in _idle_groups(snapshot, stored):

@@ -52,10 +52,10 @@ class Transitions(NamedTuple):
         """For each row, the first of its stretch."""
         return np.maximum.accumulate(np.arange(len(self.step)) * np.roll(self.action == END, 1))
 
-    def rows(self, rows: slice | NDArray[Any]) -> "Transitions":
+    def rows(self, rows: slice | NDArray[Any]) -> Transitions:
         return Transitions._make(column[rows] for column in self)
 
-    def without(self, gone: Bools) -> "Transitions":
+    def without(self, gone: Bools) -> Transitions:
         """A copy that lacks the transitions starting at these rows. Where an episode is cut, a stretch ends."""
         acted = (self.action != END) & ~gone
         rows = np.flatnonzero(acted | np.roll(acted, 1))

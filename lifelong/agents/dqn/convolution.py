@@ -33,7 +33,7 @@ class ConvNet:
         self._dense.randomise(rng)
         self._filters.randomise(rng)
 
-    def take_over(self, smaller: "ConvNet") -> None:
+    def take_over(self, smaller: ConvNet) -> None:
         self._dense.take_over(smaller._dense)
         self._filters.take_over(smaller._filters)
 
@@ -50,11 +50,11 @@ class ConvNet:
         windows, features = self._features(inputs)
         return [windows, *self._dense.forward(features)]
 
-    def backward(self, activations: list[Tensor], slope: Tensor, gradient: "ConvNet") -> None:
+    def backward(self, activations: list[Tensor], slope: Tensor, gradient: ConvNet) -> None:
         first = self._dense.backward(activations[1:], slope, gradient._dense)
         self._filters.backward(activations[:1], self._by_map(activations, first).view(-1, FILTERS), gradient._filters)
 
-    def add_squared_gradients(self, activations: list[Tensor], slope: Tensor, total: "ConvNet") -> None:
+    def add_squared_gradients(self, activations: list[Tensor], slope: Tensor, total: ConvNet) -> None:
         """A filter's gradient is summed over the places before it is squared."""
         deltas = self._by_map(activations, self._dense.add_squared_gradients(activations[1:], slope, total._dense))
         weight, bias = total._filters.layers[0]

@@ -43,7 +43,7 @@ class MLP:
             for tensor in weight, bias:
                 tensor.copy_(torch.from_numpy(rng.uniform(-bound, bound, tensor.shape)))
 
-    def take_over(self, smaller: "MLP") -> None:
+    def take_over(self, smaller: MLP) -> None:
         """Copy in a network with no more inputs and outputs, leaving the other weights as they are."""
         for (weight, bias), (old_weight, old_bias) in zip(self.layers, smaller.layers, strict=True):
             weight[: len(old_weight), : len(old_bias)] = old_weight
@@ -62,7 +62,7 @@ class MLP:
             activations.append(torch.addmm(bias, activations[-1], weight))
         return activations
 
-    def backward(self, activations: list[Tensor], slope: Tensor, gradient: "MLP") -> Tensor:
+    def backward(self, activations: list[Tensor], slope: Tensor, gradient: MLP) -> Tensor:
         """Write into `gradient` that of a loss whose derivative by the outputs is `slope`.
 
         Gives the derivative by the first layer's outputs, as `add_squared_gradients` does.
@@ -73,7 +73,7 @@ class MLP:
             torch.sum(delta, 0, out=bias)
         return delta
 
-    def add_squared_gradients(self, activations: list[Tensor], slope: Tensor, total: "MLP") -> Tensor:
+    def add_squared_gradients(self, activations: list[Tensor], slope: Tensor, total: MLP) -> Tensor:
         """Add to `total` the mean over rows of each row's own gradient, squared."""
         for layer, delta in self._deltas(activations, slope):
             weight, bias = total.layers[layer]

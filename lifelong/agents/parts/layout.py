@@ -61,7 +61,7 @@ class Layout:
             self._add(signature, label)
         return self.views[signature, label]
 
-    def peek(self, signature: Signature, label: str | None = None) -> tuple["Layout", int]:
+    def peek(self, signature: Signature, label: str | None = None) -> tuple[Layout, int]:
         """A layout that holds this view, and its number, leaving this one unchanged. An unmet label counts as none.
 
         Slots past the end of this layout's belong to sensors and actions that it has never met.

@@ -25,7 +25,7 @@ class Abstract(NamedTuple):
     """(2, sensors) the lowest and highest readings between which smooth concepts answer instead; None for nowhere."""
 
     @classmethod
-    def empty(cls, signature: Signature) -> "Abstract":
+    def empty(cls, signature: Signature) -> Abstract:
         return from_description((), signature)
 
 

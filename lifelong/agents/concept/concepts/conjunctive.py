@@ -28,7 +28,7 @@ class Conjunctive:
         self.ids, self.q, self.importance = ids[order], q[order], importance[order]
 
     @classmethod
-    def empty(cls, signature: Signature) -> "Conjunctive":
+    def empty(cls, signature: Signature) -> Conjunctive:
         return from_description((), signature)
 
     @cached_property

@@ -27,7 +27,7 @@ class Exact(NamedTuple):
     """By an observation's `key_of`."""
 
     @classmethod
-    def empty(cls, signature: Signature) -> "Exact":
+    def empty(cls, signature: Signature) -> Exact:
         return from_description((), signature)
 
 

@@ -42,7 +42,7 @@ class Placement(NamedTuple):
     """(heeded sensors, concepts)"""
     variances: Floats
 
-    def only(self, chosen: Ints) -> "Placement":
+    def only(self, chosen: Ints) -> Placement:
         return Placement(self.ids[chosen], self.centres[:, chosen], self.inputs[:, chosen], self.variances[chosen])
 
 

@@ -68,7 +68,7 @@ class Knowledge:
         self._described: dict[tuple[int, ...], list[Concept]] = {}
 
     @classmethod
-    def from_description(cls, concepts: Sequence[Concept], memory: Memory) -> "Knowledge":
+    def from_description(cls, concepts: Sequence[Concept], memory: Memory) -> Knowledge:
         signature = memory.signature
         conjunctive = conjunctive_concepts.from_description([c for c in concepts if c.kind == "conjunctive"], signature)
         smooth = smooth_concepts.from_description([c for c in concepts if c.kind == "smooth"], signature)
@@ -76,7 +76,7 @@ class Knowledge:
         abstract = abstract_concepts.from_description([c for c in concepts if c.kind == "abstract"], signature)
         return cls(memory, smooth, exact, abstract, conjunctive)
 
-    def without(self, unwanted: Collection[int]) -> "Knowledge":
+    def without(self, unwanted: Collection[int]) -> Knowledge:
         """Rules go all or none, as exactly one has to hold."""
         gone = {concept for concept in self.ids if concept in unwanted}
         if not gone.issuperset(self._abstract_ids):

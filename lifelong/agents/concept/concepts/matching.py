@@ -31,7 +31,7 @@ class Filing(NamedTuple):
     """By atom, where its conjunctions begin."""
 
     @classmethod
-    def of(cls, terms: Numbers, atoms: int) -> "Filing":
+    def of(cls, terms: Numbers, atoms: int) -> Filing:
         return cls(terms, np.searchsorted(terms[:, 0], np.arange(atoms + 1)))
 
 

@@ -39,12 +39,12 @@ class Smooth(NamedTuple):
     """Whether categorical sensors count as numbers."""
 
     @classmethod
-    def empty(cls, signature: Signature) -> "Smooth":
+    def empty(cls, signature: Signature) -> Smooth:
         sensors, actions = len(signature.sensors), len(signature.actions)
         none, slopes = np.zeros((sensors, 0)), np.zeros((0, sensors, actions))
         return cls(np.zeros(0, np.int64), none, none, np.zeros((0, actions)), slopes, np.zeros(0))
 
-    def by_id(self) -> "Smooth":
+    def by_id(self) -> Smooth:
         """In the order of their ids, as the graph lists them: sums round by their order."""
         order = np.argsort(self.ids)
         axes = {name: int(name in ("centres", "widths")) for name in self.arrays()}

@@ -24,7 +24,7 @@ class SparseRows(NamedTuple):
     """Row t is `entries[starts[t] : starts[t + 1]]`."""
 
     @classmethod
-    def empty(cls, room: int = 0) -> "SparseRows":
+    def empty(cls, room: int = 0) -> SparseRows:
         return cls(np.empty(room + _ROOM, np.uint16), np.zeros(1, np.int64))
 
     @property

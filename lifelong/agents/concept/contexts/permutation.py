@@ -32,7 +32,7 @@ class ActionPermutation:
         before, after = self.percept(step.before), self.percept(step.after)
         return Transition(before, self.inward[step.action], step.reward, after, step.terminated, step.truncated)
 
-    def then(self, matches: Ints) -> "ActionPermutation":
+    def then(self, matches: Ints) -> ActionPermutation:
         """For another task, whose action `a` does what this one's `matches[a]` does."""
         return ActionPermutation(np.argsort(matches)[self._columns].tolist())
 

@@ -118,7 +118,7 @@ class Focus:
         self._flat = self.answers.reshape(len(terms), -1)
 
     @classmethod
-    def on(cls, readings: Singles, matrices: Matrices) -> "Focus":
+    def on(cls, readings: Singles, matrices: Matrices) -> Focus:
         terms = np.concatenate([readings * readings, readings, np.ones((len(readings), 1), _F)], 1)
         places = matrices.misfits.shape[1]
         focus = cls(terms, np.zeros((len(readings), matrices.answers.shape[1] // places), _F), places)

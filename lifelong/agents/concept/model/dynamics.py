@@ -180,7 +180,7 @@ class DynamicsModel:
         if not self.repeating:
             self._near_novelty, self.reach = VOTERS * misses / (len(errors) + 1 - misses), 4 * sorted(nearest)[high]
 
-    def as_repeating(self) -> "DynamicsModel":
+    def as_repeating(self) -> DynamicsModel:
         """A copy that has an opinion only on the observations that it has met."""
         twin = copy(self)
         twin.repeating, twin.reach = True, 0.0

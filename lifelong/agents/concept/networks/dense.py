@@ -72,7 +72,7 @@ class DensePass:
     Passes that go backward in turn may share the room for it with a `twin`.
     """
 
-    def __init__(self, weights: Weights, rows: int, twin: "DensePass | None" = None) -> None:
+    def __init__(self, weights: Weights, rows: int, twin: DensePass | None = None) -> None:
         self.weights, (members, features, units), first = weights, weights.matrix.shape, weights.rows[0]
         self.features = np.ones((members, rows, features), _F)
         self.inputs = self.features[..., : first - 1]

@@ -37,7 +37,7 @@ class ValueFunction(NamedTuple):
 
     def redrawn(
         self, features: Floats, metric: Metric, rng: np.random.Generator, config: FunctionConfig
-    ) -> "ValueFunction":
+    ) -> ValueFunction:
         """About the same functions at these features, on landmarks among them."""
         points = metric.points(features)
         landmarks = draw_landmarks(points, np.ones(len(points)), rng, config)
