@@ -21,11 +21,8 @@ PYTHON = str(BIN / ("python.exe" if os.name == "nt" else "python"))
 TEST_EXTRAS = "[dev,cluster,minigrid,peers]"
 
 # On Linux a plain `pip install torch` brings gigabytes of CUDA, which nothing here uses.
-# A CPU wheel that pip can find locally comes first, then PyTorch's own index. Dependencies come with the package.
-CPU_TORCH = (
-    ["--no-index", "--no-deps", "torch==2.13.0+cpu"],
-    ["--no-deps", "--index-url", "https://download.pytorch.org/whl/cpu", "torch"],
-)
+# PyTorch's own index has a build without. Dependencies come with the package.
+CPU_TORCH = "--no-deps", "--index-url", "https://download.pytorch.org/whl/cpu", "torch"
 
 
 def succeeds(*arguments: str) -> bool:
@@ -49,7 +46,7 @@ def set_up(extras: str) -> None:
     if not succeeds("-m", "pip", "--version"):
         create_venv()
     needs_torch = sys.platform == "linux" and not succeeds("-m", "pip", "show", "torch")
-    if needs_torch and not any(succeeds("-m", "pip", "install", *source) for source in CPU_TORCH):
+    if needs_torch and not succeeds("-m", "pip", "install", *CPU_TORCH):
         print("No CPU build of torch is to be had, so pip takes the default one, which is large.", file=sys.stderr)
     install = [PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".{extras}"]
     if subprocess.run(install, cwd=ROOT, stdout=sys.stderr).returncode != 0:

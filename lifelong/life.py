@@ -1,9 +1,7 @@
 """The Python API. Each method is the twin of a command, and returns what that prints with `--json`.
 
-Imports are made where they are needed, so that a query pays for neither Gymnasium nor an agent.
+Most imports are lazy, so that a query pays for neither Gymnasium nor an agent.
 """
-
-from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
@@ -11,25 +9,37 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from gymnasium import Env
 
 from lifelong.core.errors import LifelongError
+from lifelong.core.files import exists
 from lifelong.report import queries
 from lifelong.store import Store, Writer
 from lifelong.store.records import Json
 from lifelong.tasks.task import Curriculum
+lazy from lifelong.agents.protocol import Agent
+lazy from lifelong.policy import Policy
+lazy from lifelong.report.documents import report_document
+lazy from lifelong.report.export import export
+lazy from lifelong.report.frames import gif_document
+lazy from lifelong.report.life import report_life
+lazy from lifelong.report.play import Moment, Playback, as_document
+lazy from lifelong.tasks.codec import Codec
+lazy from lifelong.tasks.curriculum import load_curriculum, measured, single_task
+lazy from lifelong.tasks.environment import Environment
+lazy from lifelong.training import erasing, forgetting
+lazy from lifelong.training.loading import life_steps, load_agent, named_policy, trust_store
+lazy from lifelong.training.meter import Meter
+lazy from lifelong.training.plan import Request
+lazy from lifelong.training.progress import Listener, Tick
+lazy from lifelong.training.rule_search import search_rules
+lazy from lifelong.training.scoring import score
+lazy from lifelong.training.task_records import check_same, task_of, trusted_task
+lazy from lifelong.training.trainer import train
 
-if TYPE_CHECKING:
-    from gymnasium import Env
-
-    from lifelong.agents.protocol import Agent
-    from lifelong.policy import Policy
-    from lifelong.report.play import Moment
-    from lifelong.tasks.environment import Environment
-    from lifelong.training.progress import Listener, Tick
-
-    EnvLike = Env | Callable[..., Env]
-
+type EnvLike = Env | Callable[..., Env]
 File = str | PathLike[str]
 CurriculumLike = File | Curriculum | dict[str, Any]
 
@@ -54,9 +64,7 @@ class Life:
         self.path = Path(store).expanduser().absolute()
         self._listen = listen
         self._makers: dict[str, Any] = {}
-        if trust and self.path.exists():
-            from lifelong.training.loading import trust_store
-
+        if trust and exists(self.path):
             with Store(self.path) as opened:
                 for entry in trust_store(opened):
                     listen(f"Trusting {entry}.")
@@ -87,10 +95,6 @@ class Life:
         `env` is an id, an environment, its class or a function that makes one; `name` names its task.
         `agent`, `seed` and `labels` default to the life's, and in a new one to `concept`, 0 and True.
         """
-        from lifelong.tasks.curriculum import measured, single_task
-        from lifelong.training.plan import Request
-        from lifelong.training.trainer import train
-
         if not isinstance(curriculum, str | PathLike | Curriculum | dict | None) and env is None:
             curriculum, env, steps = None, curriculum, OBJECT_STEPS if steps is None else steps
         if isinstance(curriculum, str | PathLike | Curriculum | dict) and all(
@@ -113,12 +117,9 @@ class Life:
             raise
 
     def _curriculum(self, source: CurriculumLike) -> Curriculum:
-        from lifelong.tasks.curriculum import load_curriculum
-        from lifelong.training.task_records import task_of, trusted_task
-
         if isinstance(source, Curriculum):
             return source
-        if not self.path.exists():
+        if not exists(self.path):
             return load_curriculum(source)
         with Store(self.path) as store:
             records = store.tasks()
@@ -139,8 +140,6 @@ class Life:
         checkpoint: int | None = None,
     ) -> Json:
         """The greedy returns on one task, on a curriculum's, or on all of the life's. It writes nothing."""
-        from lifelong.training.scoring import score
-
         if task is not None and curriculum is not None:
             raise LifelongError("Give either a task or a curriculum to evaluate, not both.")
         with Store(self.path) as store:
@@ -154,10 +153,6 @@ class Life:
             return self._policy(store, task, checkpoint)
 
     def _policy(self, store: Store, task: str | None, checkpoint: int | None) -> Policy:
-        from lifelong.policy import Policy
-        from lifelong.tasks.codec import Codec
-        from lifelong.training.loading import life_steps, load_agent, named_policy
-
         if task is None and (task := next(iter(life_steps(store.branch(checkpoint))), None)) is None:
             raise LifelongError("This life holds no task that it was trained on. Name the task.")
         record = store.task(task)
@@ -191,9 +186,6 @@ class Life:
             )
             if stored and convincing and not (episodes or steps):
                 return queries.rules(stored, 0)
-
-            from lifelong.training.meter import Meter
-            from lifelong.training.rule_search import search_rules
 
             meter, count = Meter(self._listen), episodes or max(FEWEST_RULE_EPISODES, cell.episodes if cell else 0)
             found = search_rules(store, record, count, steps, episodes is not None, self._makers, meter)
@@ -235,8 +227,6 @@ class Life:
 
         `erase` takes it out of every checkpoint, for good. `confirm` is then asked after the notice, and may decline.
         """
-        from lifelong.training import erasing, forgetting
-
         if erase:
             return erasing.erase(self.path, task, self._listen, self._makers, confirm)
         with Writer(self.path) as writer:
@@ -251,29 +241,19 @@ class Life:
         csv: File | None = None,
     ) -> Json:
         """The returns, scores and metrics of the life. `html` names a page to write; `figures` and `csv`, folders."""
-        from lifelong.report.documents import report_document
-        from lifelong.report.life import report_life
-
         return report_document(report_life(self.path, html, figures, figure_format, csv))
 
     def play(
         self, task: str, *, gif: File | None = None, seed: int = 0, episodes: int = 1, max_steps: int = 1_000
     ) -> Json:
         """Greedy episodes step by step, with the concepts in focus; with `gif`, also as an animation in that file."""
-        from lifelong.report.play import as_document
-
         if gif is None:
             return as_document(task, self.moments(task, None, seed, episodes, max_steps))
-
-        from lifelong.report.frames import gif_document
 
         return gif_document(task, self.moments(task, "rgb_array", seed, episodes, max_steps), max_steps, Path(gif))
 
     def moments(self, task: str, render_mode: str | None, seed: int, episodes: int, max_steps: int) -> Iterator[Moment]:
         """What `play` tells, one step at a time, with the environment's own drawing."""
-        from lifelong.report.play import Playback
-        from lifelong.training.loading import load_agent, named_policy
-
         with Store(self.path) as store:
             record, agent = store.task(task), load_agent(store, None, self._listen)
             playback = Playback(
@@ -286,15 +266,11 @@ class Life:
 
     def export(self, file: File, format: str | None = None) -> None:
         """Write the concept graph, or a copy of the store, in the format that the file's suffix names."""
-        from lifelong.report.export import export
-
         with Store(self.path) as store:
             export(store, Path(file), format)
 
     def agent(self, checkpoint: int | None = None) -> Agent:
         """The learner itself, as a copy: nothing done to it reaches the store."""
-        from lifelong.training.loading import load_agent
-
         with Store(self.path) as store:
             return load_agent(store, checkpoint, self._listen)
 
@@ -305,9 +281,6 @@ class Life:
 
     def open_task(self, task: str, render_mode: str | None = None) -> Environment:
         """A task's environment as training made it. Its `env` is the Gymnasium environment."""
-        from lifelong.tasks.environment import Environment
-        from lifelong.training.task_records import check_same, trusted_task
-
         with Store(self.path) as store:
             record = store.task(task)
         environment = Environment(trusted_task(record, self.path, self._makers), render_mode)

@@ -77,6 +77,7 @@ def test_one_environment_is_a_task_named_by_its_id(cli):
         ("train --curriculum thesis --steps 5", "Give either --curriculum"),
         ("train --curriculum thesys", "Did you mean 'thesis'?"),
         pytest.param("train --curriculum " + "x" * 300, "too long", id="long name"),
+        pytest.param("concepts --store " + "x" * 300, "too long", id="long store"),
         ("train --env CartPol-v1 --steps 5", "Did you mean 'CartPole-v1'?"),
         ("train --env Pendulum-v1 --steps 5 --agent dynamic", "--bins"),
         ("train --env CartPole-v1 --steps many", "'many'"),

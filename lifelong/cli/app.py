@@ -5,12 +5,15 @@ import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any
+lazy import traceback
+lazy from importlib.metadata import version
 
 import typer
 
 from lifelong.cli import BAD_INPUT, INTERRUPTED, compare, export, history, knowledge, play, report, training
 from lifelong.cli.common import notice, results_alone
 from lifelong.core.errors import LifelongError
+lazy from lifelong.life import Life
 
 RESUMABLE = ("train", "compare")
 
@@ -30,8 +33,6 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
         print("lifelong", version("lifelong"))
         raise typer.Exit
 
@@ -53,8 +54,6 @@ def _register(command: Callable[..., None]) -> None:
         try:
             with results_alone():
                 if trust and "store" in options:
-                    from lifelong.life import Life
-
                     Life(options["store"], notice, trust=True)
                 command(**options)
         except BrokenPipeError:
@@ -77,8 +76,6 @@ def _register(command: Callable[..., None]) -> None:
 def _explain(error: BaseException, command: str, debug: bool) -> int:
     """Say what went wrong, and give the exit status."""
     if debug:
-        import traceback
-
         traceback.print_exception(error)
     if _is_interrupt(error):
         with suppress(OSError):  # After SIGHUP the terminal is gone.

@@ -5,16 +5,14 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import Annotated, Any, TextIO
 
 import typer
+lazy from rich.console import Console
 
 from lifelong.core.errors import LifelongError
-
-if TYPE_CHECKING:
-    from rich.console import Console
-
-    from lifelong.life import Life
+lazy from lifelong.core.text import plain
+lazy from lifelong.life import Life
 
 DEFAULT_STORE = Path("lifelong.db")
 StoreOption = Annotated[Path, typer.Option("--store", metavar="FILE", help="The life's SQLite file.")]
@@ -44,34 +42,24 @@ def results_alone() -> Iterator[None]:
 
 def out() -> Console:
     """For results."""
-    from rich.console import Console
-
     width = None if results().isatty() else PIPE_WIDTH
     return Console(file=results(), markup=False, highlight=False, emoji=False, width=width)
 
 
 def err() -> Console:
     """For progress, notices and errors."""
-    from rich.console import Console
-
     return Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 def say(text: str, style: str = "") -> None:
-    from lifelong.core.text import plain
-
     out().print(plain(text, style), soft_wrap=True)
 
 
 def notice(text: object, style: str = "yellow") -> None:
-    from lifelong.core.text import plain
-
     err().print(plain(text, style), soft_wrap=True)
 
 
 def open_life(store: Path) -> Life:
-    from lifelong.life import Life
-
     return Life(store, lambda record: notice(record) if isinstance(record, str) else None)
 
 

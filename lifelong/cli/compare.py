@@ -6,10 +6,15 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
+lazy from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from lifelong.cli.common import JsonOption, err, parse_settings, print_json, say
 from lifelong.cli.report import FigureFormatOption, show
 from lifelong.comparison import DEFAULT_AGENTS, DEFAULT_SEEDS, agent_list
+lazy from lifelong.comparison.sweep import Sweep, failure_error, run
+lazy from lifelong.core.text import plain
+lazy from lifelong.report.documents import comparison_document
+lazy from lifelong.report.terminal import comparison_report
 
 
 def compare(
@@ -35,10 +40,6 @@ def compare(
 
     Run again, it skips the jobs that are finished.
     """
-    from lifelong.comparison.sweep import Sweep, failure_error, run
-    from lifelong.report.documents import comparison_document
-    from lifelong.report.terminal import comparison_report
-
     sweep = Sweep(
         curriculum=curriculum,
         out=out,
@@ -69,10 +70,6 @@ def compare(
 @contextmanager
 def _progress() -> Iterator[Callable[[Any], None]]:
     """A listener that draws a bar in a terminal, and elsewhere prints a line for each job."""
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
-    from lifelong.core.text import plain
-
     console = err()
     bar = Progress("Jobs", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), console=console, transient=True)
     row = bar.add_task("", total=None)

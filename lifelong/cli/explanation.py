@@ -5,6 +5,7 @@ from typing import Any
 
 from lifelong.cli.common import number, say
 from lifelong.cli.tables import MAX_LISTED, brief, print_in_blocks, print_table
+lazy from lifelong.core.text import assignments
 
 Why = Mapping[str, Any]
 
@@ -18,8 +19,6 @@ def best_first(values: Mapping[str, float]) -> list[str]:
 
 
 def print_explanation(why: Why) -> None:
-    from lifelong.core.text import assignments
-
     continuous = not isinstance(why["action"], str)
     parts = assignments(why["action"], MAX_LISTED if why["concepts"] else None) if continuous else [why["action"]]
     say(f"Action: {', '.join(parts)}", "bold")

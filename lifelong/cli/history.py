@@ -8,6 +8,7 @@ from typer import Argument, Option, confirm
 
 from lifelong.cli.common import DEFAULT_STORE, JsonOption, StoreOption, open_life, print_json, say
 from lifelong.cli.tables import print_table
+lazy from lifelong.report.formats import counted
 
 MAX_IDS = 12
 
@@ -78,8 +79,6 @@ def forget(
     json: JsonOption = False,
 ) -> None:
     """Remove what a task taught, as a new checkpoint."""
-    from lifelong.report.formats import counted
-
     ask = None if yes or not (sys.stdin and sys.stdin.isatty()) else lambda: confirm("Erase it?", err=True)
     result = open_life(store).forget(task, erase=erase, confirm=ask)
     if json:

@@ -22,6 +22,8 @@ from lifelong.cli.common import (
 from lifelong.cli.explanation import best_first, print_explanation
 from lifelong.cli.tables import MAX_LISTED, brief, print_in_blocks, print_table
 from lifelong.core.errors import LifelongError
+lazy from lifelong.cli.progress import working_on
+lazy from lifelong.core.text import assignments, write_csv
 
 _MOST_NUMBERS = 6
 
@@ -70,8 +72,6 @@ def concepts(
 
 def _answer_and_when(concept: Mapping[str, Any]) -> list[Any]:
     """Several numbers go without their names, which `show` gives. A conjunction may mainly warn of one action."""
-    from lifelong.core.text import assignments
-
     if (action := concept.get("action")) is None:
         q, when = concept["q"], brief(concept["conditions"]) or "always"
         ranked = best_first(q) or [""]
@@ -158,8 +158,6 @@ def rules(
     json: JsonOption = False,
 ) -> None:
     """Print a task's policy as a few rules, with the return of those rules alone."""
-    from lifelong.cli.progress import working_on
-
     with working_on(store) as life:
         found = life.rules(task, episodes=episodes, steps=steps)
     if json:
@@ -203,8 +201,6 @@ def sql(
     if json:
         print_json(answer)
     elif csv:
-        from lifelong.core.text import write_csv
-
         write_csv(results(), answer["columns"], answer["rows"])
     else:
         print_table(answer["columns"], answer["rows"], digits=10)

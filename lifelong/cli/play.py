@@ -3,14 +3,14 @@
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
+lazy from rich.live import Live
 
 from lifelong.cli.common import DEFAULT_STORE, JsonOption, StoreOption, open_life, out, print_json, say
-
-if TYPE_CHECKING:
-    from lifelong.report.play import Moment
+lazy from lifelong.report.frames import screen
+lazy from lifelong.report.play import Moment
 
 SLOW_STEPS = 12
 """By default an episode begins slowly, so that a short one can be followed and a long one does not drag."""
@@ -40,10 +40,6 @@ def play(
 
 def _watch(task: str, moments: Iterable[Moment], delay: float | None) -> None:
     """In a terminal each step takes the place of the last; elsewhere they follow one another."""
-    from rich.live import Live
-
-    from lifelong.report.frames import screen
-
     console = out()
     if not console.is_terminal:
         for moment in moments:

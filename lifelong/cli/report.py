@@ -3,15 +3,16 @@
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from lifelong.cli.common import DEFAULT_STORE, JsonOption, StoreOption, notice, out, print_json
 from lifelong.cli.tables import draw
-
-if TYPE_CHECKING:
-    from lifelong.evaluation.study import Study
+lazy from lifelong.evaluation.study import Study
+lazy from lifelong.report.documents import report_document
+lazy from lifelong.report.life import report_life
+lazy from lifelong.report.terminal import life_report
 
 FigureFormatOption = Annotated[str, Option(metavar="svg|pdf|png", help="The format of the figure files.")]
 
@@ -25,10 +26,6 @@ def report(
     json: JsonOption = False,
 ) -> None:
     """Show what the agent learned, forgot and carried over."""
-    from lifelong.report.documents import report_document
-    from lifelong.report.life import report_life
-    from lifelong.report.terminal import life_report
-
     study = report_life(store, html, figures, figure_format, csv)
     if json:
         print_json(report_document(study))

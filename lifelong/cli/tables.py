@@ -1,14 +1,17 @@
 """Prints tables that fit the terminal."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from rich import box
+lazy from rich.cells import cell_len
+lazy from rich.console import Console
+lazy from rich.padding import Padding
+lazy from rich.table import Column, Table
+lazy from rich.text import Text
 
 from lifelong.cli.common import PIPE_WIDTH, number, out, results, say
-
-if TYPE_CHECKING:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+lazy from lifelong.core.text import plain, printable
 
 MAX_LISTED = 8
 """How many conditions or actions share a cell of a table. `show` and `--json` give them all."""
@@ -65,8 +68,6 @@ def print_table(
 
 
 def _cells(header: Sequence[str], rows: Sequence[Sequence[Any]], digits: int) -> list[list[str]]:
-    from lifelong.core.text import printable
-
     return [
         [number(cell, digits) if isinstance(cell, float | None) else printable(cell) for cell in row]
         for row in [header, *rows]
@@ -74,17 +75,10 @@ def _cells(header: Sequence[str], rows: Sequence[Sequence[Any]], digits: int) ->
 
 
 def _widths(cells: list[list[str]]) -> list[int]:
-    from rich.cells import cell_len
-
     return [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
 
 
 def _table(cells: list[list[str]], numeric: list[bool]) -> Table:
-    from rich import box
-    from rich.table import Column, Table
-
-    from lifelong.core.text import plain
-
     columns = [
         Column(plain(name), justify="right" if right else "left", overflow="fold", no_wrap=right)
         for name, right in zip(cells[0], numeric, strict=True)
@@ -96,10 +90,6 @@ def _table(cells: list[list[str]], numeric: list[bool]) -> Table:
 
 
 def _print_with_last_beneath(cells: list[list[str]], numeric: list[bool]) -> None:
-    from rich.padding import Padding
-
-    from lifelong.core.text import plain
-
     console = out()
     head, rule, *lines = _lines(console, _table([row[:-1] for row in cells], numeric[:-1]), console.width)
     for line, row in zip([head, *lines], cells, strict=True):
@@ -124,8 +114,6 @@ def draw(renderable: Any, width: int | None = None) -> None:
 
 
 def _lines(console: Console, renderable: Any, width: int) -> Iterator[Text]:
-    from rich.text import Text
-
     for segments in console.render_lines(renderable, console.options.update_width(width), pad=False):
         line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         line.rstrip()

@@ -17,6 +17,9 @@ from lifelong.cli.common import (
     say,
 )
 from lifelong.cli.tables import print_table
+lazy from lifelong.cli.progress import working_on
+lazy from lifelong.cli.report import print_report
+lazy from lifelong.tasks.curriculum import curricula
 
 
 def _count(help: str) -> Any:
@@ -55,8 +58,6 @@ def train(
 
     The same command resumes an interrupted run.
     """
-    from lifelong.cli.progress import working_on
-
     with working_on(store) as life:
         result = life.train(
             curriculum,
@@ -76,8 +77,6 @@ def train(
     if json:
         print_json(result)
     elif references or not result["already_finished"]:
-        from lifelong.cli.report import print_report
-
         print_report(store)
         _suggest(store, result["stages"][-1])
 
@@ -107,8 +106,6 @@ def evaluate(
     json: JsonOption = False,
 ) -> None:
     """Score the greedy policy, changing nothing."""
-    from lifelong.cli.progress import working_on
-
     with working_on(store) as life:
         result = life.evaluate(task, curriculum=curriculum, episodes=episodes, seed=seed, checkpoint=checkpoint)
     if json:
@@ -123,8 +120,6 @@ def tasks(
     json: JsonOption = False,
 ) -> None:
     """List the bundled curricula, or the stages of one."""
-    from lifelong.tasks.curriculum import curricula
-
     found = curricula() if curriculum is None else curricula(curriculum)
     if json:
         print_json(found)

@@ -4,10 +4,11 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from lifelong.tasks.task import Curriculum
+lazy from lifelong.comparison.sweep import Sweep, run
+lazy from lifelong.report.documents import comparison_document
+lazy from lifelong.tasks.task import Curriculum
 
 DEFAULT_AGENTS = "concept,dynamic,dqn,cascade-online"
 DEFAULT_SEEDS = 5
@@ -46,9 +47,6 @@ def compare(
     `scheduler` is the address of a Dask cluster. Jobs already finished in `out` are skipped. Those that fail are
     listed under `failures`, and it raises only if all do.
     """
-    from lifelong.comparison.sweep import Sweep, run
-    from lifelong.report.documents import comparison_document
-
     sweep = Sweep(
         curriculum=curriculum,
         out=Path(out),

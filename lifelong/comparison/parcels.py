@@ -9,7 +9,7 @@ import cloudpickle
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
-from lifelong.core.fingerprints import Mentions, fingerprint
+from lifelong.core.fingerprints import Mentions, fingerprint, resolve_imports
 from lifelong.tasks.task import Task
 from lifelong.training.plan import Request
 
@@ -36,6 +36,7 @@ class Parcel(NamedTuple):
             found = (own | mentions.strings - set(strings_in(named))) & gymnasium.registry.keys()
             if found <= ids and own & program.keys() <= main.keys():
                 return cls(tasks, specs, main)
+            resolve_imports(program, own)
             ids, main = ids | found, {name: program[name] for name in sorted(own & program.keys())}
 
     def can_travel(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pickle import UnpicklingError
-from typing import Any, TypeVar
+from typing import Any
 
 from numba import njit
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserWideCacheLocator
@@ -12,10 +12,8 @@ from numba.core.event import Event, Listener, install_listener
 from lifelong.core.fingerprints import fingerprint
 from lifelong.core.folders import cache_folder
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, or load what an earlier process compiled from the same code and constants."""
     # Without inlining, a kernel rounds differently when it has just been compiled than when it is loaded.
     compiled: Any = njit(

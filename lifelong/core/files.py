@@ -54,3 +54,12 @@ def _sync(path: Path, mode: int) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def exists(path: Path) -> bool:
+    """Unlike `Path.exists`, it does not take a folder that may not be read, or a name that is too long, for absence."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError, ValueError:
+        return False
+    return True

@@ -2,12 +2,13 @@
 
 import dis
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from hashlib import sha256
 from numbers import Number
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, LazyImportType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -86,8 +87,17 @@ def _parts(value: Any, mentions: Mentions) -> list[Any]:
     )
 
 
+def resolve_imports(namespace: dict[str, Any], names: Iterable[str]) -> None:
+    """Make the lazy imports under these names, as their first use would. Until then they cannot be copied."""
+    for name in names:
+        if isinstance(found := namespace.get(name), LazyImportType):
+            with suppress(ImportError):
+                namespace[name] = found.resolve()
+
+
 def _function_parts(function: Any) -> list[Any]:
     names = sorted(set(_names(function.__code__)))
+    resolve_imports(function.__globals__, names)
     used = {name: function.__globals__[name] for name in names if name in function.__globals__}
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
     modules = [each for each in used.values() if isinstance(each, ModuleType)]

@@ -1,16 +1,14 @@
 """Checks what people type against pydantic models, and says what is wrong in one message."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from lifelong.core.errors import LifelongError, unknown
 
-Model = TypeVar("Model", bound=BaseModel)
 
-
-def validate(
+def validate[Model: BaseModel](
     model: type[Model], values: Mapping[str, Any], where: str, kind: str = "key", base: Mapping[str, Any] | None = None
 ) -> Model:
     """`values`, laid over `base`, as a `model`. Letter case, stray spaces and hyphens in keys do not matter."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import ndtr, stdtrit
 
 from lifelong.percepts import Floats
 
@@ -37,8 +38,6 @@ def _resamples(seeds: int) -> np.ndarray:
 
 def _tails(seeds: int) -> tuple[float, float]:
     """The expanded percentiles of Hesterberg (2015). With five seeds, 2.5 and 97.5 would miss one time in six."""
-    from scipy.special import ndtr, stdtrit
-
     tail = 100 * float(ndtr(np.sqrt(seeds / max(seeds - 1, 1)) * stdtrit(max(seeds - 1, 1), 0.025)))
     return tail, 100 - tail
 

@@ -8,6 +8,7 @@ Each formula gives one value for each task, (..., tasks), with NaN where it does
 from collections.abc import Sequence
 
 import numpy as np
+lazy from scipy.stats import trim_mean
 
 from lifelong.percepts import Floats
 
@@ -134,6 +135,4 @@ def interquartile_mean(scores: Floats) -> Floats:
     pooled = scores.reshape(*scores.shape[:-2], -1)
     if pooled.shape[-1] < 4:  # There is no quarter to cut, and importing scipy.stats takes longer than a report.
         return pooled.mean(axis=-1)
-    from scipy.stats import trim_mean
-
     return trim_mean(pooled, 0.25, axis=-1)

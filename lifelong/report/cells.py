@@ -60,6 +60,6 @@ def cells(results: Results) -> dict[str, list[Cell]]:
         marks(results),
     )
     return {
-        task: list(map(Cell, *(field[:, column].tolist() for field in fields)))
+        task: list(map(Cell, *(field[:, column].tolist() for field in fields), strict=True))
         for column, task in enumerate(results.tasks)
     }

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+lazy import networkx
+
 from lifelong.core.errors import LifelongError, unknown
 from lifelong.core.text import assignments, printable
 from lifelong.report import queries
@@ -76,8 +78,6 @@ def _given(**values: Any) -> Attributes:
 
 
 def _write_graphml(file: TextIO, concepts: list[KnownConcept], links: list[Link]) -> None:
-    import networkx
-
     def text(attributes: Attributes) -> Attributes:
         """XML cannot hold control characters, even escaped."""
         return {printable(name): printable(v) if isinstance(v, str) else v for name, v in attributes.items()}

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 from rich.console import Group, RenderableType
 from rich.text import Text
+lazy from matplotlib import get_data_path
 
 from lifelong.core.errors import LifelongError
 from lifelong.core.text import assignments, plain, printable
@@ -73,8 +74,6 @@ def screen(task: str, moment: Moment) -> RenderableType:
 
 def gif_document(task: str, moments: Iterable[Moment], max_steps: int, path: Path) -> Json:
     """Write an animation, and return what `play --json` prints."""
-    from matplotlib import get_data_path
-
     if max_steps > MAX_GIF_STEPS:
         raise LifelongError(f"A GIF holds at most {MAX_GIF_STEPS:,} steps, not {max_steps:,}.")
     font = ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", "DejaVuSansMono.ttf"), 13)

@@ -7,6 +7,8 @@ from lifelong.evaluation.study import Study, study_of
 from lifelong.report.knowledge import read_knowledge
 from lifelong.report.tables import write_tables
 from lifelong.store import Store
+lazy from lifelong.report.figures import write_figures
+lazy from lifelong.report.page import write_page
 
 Target = str | PathLike[str] | None
 
@@ -17,12 +19,8 @@ def report_life(path: Path, html: Target, figures: Target, figure_format: str, c
         study = study_of(store)
         knowledge = None if html is None else read_knowledge(store)
     if figures is not None:
-        from lifelong.report.figures import write_figures
-
         write_figures(study, Path(figures), figure_format)
     if html is not None:
-        from lifelong.report.page import write_page
-
         write_page(study, knowledge, Path(html))
     if csv is not None:
         write_tables(study, Path(csv))

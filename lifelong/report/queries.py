@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping
 from math import inf, isfinite
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lifelong.graph import Explanation
 from lifelong.store import Store
 from lifelong.store.records import ConceptStory, Diff, Evaluation, Json, KnownConcept, Rows, RuleSet, TaskRecord
-
-if TYPE_CHECKING:
-    from lifelong.tasks.codec import Codec
+lazy from lifelong.tasks.codec import Codec
 
 
 def concept(known: KnownConcept) -> Json:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lifelong.core.errors import LifelongError
-from lifelong.core.files import appearing_whole
+from lifelong.core.files import appearing_whole, exists
 from lifelong.store.connections import SIDE_FILES
 
 _SQLITE_HEADER = b"SQLite format 3\0"
@@ -25,7 +25,7 @@ def saving(path: Path) -> Iterator[Path]:
 
 
 def _check(path: Path) -> None:
-    if path.exists() and not path.is_file():
+    if exists(path) and not path.is_file():
         raise LifelongError(f"{path} is {'a folder' if path.is_dir() else 'no regular file'}. Name a file to write.")
     owners = [path, *(Path(str(path).removesuffix(end)) for end in SIDE_FILES if path.name.endswith(end))]
     if any(_is_database(owner) for owner in owners):

@@ -151,7 +151,7 @@ def _aligned(first: Column, group: Sequence[Column]) -> Iterator[Text]:
 
     yield line(first[0], *(header for header, _ in group), style="bold")
     yield Text("─" * sum(widths), no_wrap=True)
-    yield from map(line, first[1], *(texts for _, texts in group))
+    yield from map(line, first[1], *(texts for _, texts in group), strict=True)
 
 
 def _tables(first: Column, columns: Sequence[Column], width: int) -> Iterator[RenderableType]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+lazy from filelock import FileLock, Timeout
+
 from lifelong.core.errors import LifelongError
 from lifelong.store.connections import beside
 
@@ -11,8 +13,6 @@ from lifelong.store.connections import beside
 @contextmanager
 def sole_writer(path: Path) -> Iterator[None]:
     """Hold a lock on a side file. The system frees it when the process dies, however that happens."""
-    from filelock import FileLock, Timeout
-
     side_file = beside(path.resolve(), ".lock")
     lock = FileLock(side_file, blocking=False, thread_local=False)
     try:

@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from sqlalchemy import Connection
+lazy from alembic import command
+lazy from alembic.config import Config
 
 from lifelong.core.resources import data_folder
 from lifelong.store import journal
@@ -62,9 +64,6 @@ def _in_memory(content: bytes, change: Callable[[Connection], None]) -> bytes:
 
 def _run_revisions(connection: Connection) -> None:
     """Foreign keys are off here, or rebuilding a table would delete its children. They are checked at the end."""
-    from alembic import command
-    from alembic.config import Config
-
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
     with _ALEMBIC:

@@ -11,13 +11,14 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from lifelong.core.errors import LifelongError
+from lifelong.core.files import exists
 from lifelong.store import journal, migrate, results, snapshots, timeline, versions, wal
 from lifelong.store.connections import APPLICATION_ID, beside, connect, engine, error_name, not_a_store
 from lifelong.store.statements import Damage, execute
 
 
 def require_file(path: Path) -> None:
-    if not path.exists():
+    if not exists(path):
         raise LifelongError(f"There is no store at {path}. `lifelong train` makes one; --store names another file.")
     if not path.is_file() or not path.stat().st_size:
         raise not_a_store(path)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 from sqlalchemy import Connection
 
@@ -43,9 +43,6 @@ from lifelong.store.records import (
     UnfinishedReference,
     lineage,
 )
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 CHECKED_BYTES = 8_000_000
 """A reader checks a file up to this size as a whole. In a larger one it checks what it reads."""
@@ -226,10 +223,10 @@ class Store:
             self._readable = opening.readable(self._source, cleanup)  # A trainer may have been killed meanwhile.
             yield cleanup.enter_context(self._engine.begin())
 
-    def _run(self, job: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def _run[**P, T](self, job: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         with self.consistent(), explained(self.path):
             assert self._connection is not None
             return job(self._connection, *args, **kwargs)
 
-    def _at(self, job: Callable[[Connection, int], T], checkpoint: int | None) -> T:
+    def _at[T](self, job: Callable[[Connection, int], T], checkpoint: int | None) -> T:
         return self._run(lambda connection: job(connection, timeline.checkpoint(connection, checkpoint).id))

@@ -18,7 +18,7 @@ from lifelong.store.connections import explained
 from lifelong.store.erasure import Eraser, Unlearn
 from lifelong.store.head import Head, roll_back
 from lifelong.store.lock import sole_writer
-from lifelong.store.reader import P, Store, T
+from lifelong.store.reader import Store
 from lifelong.store.records import (
     Checkpoint,
     CurvePoint,
@@ -224,7 +224,7 @@ class Writer(Store):
         finally:
             self._connection, self._changing = None, False
 
-    def _change(self, job: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def _change[**P, T](self, job: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         with self.atomic():
             return self._run(job, *args, **kwargs)
 

@@ -66,7 +66,7 @@ class Ranges:
         if type(action) is not np.ndarray or action.shape != self._flat or action.dtype.kind != "f":
             action = self._as_floats(action)
         numbers = action.tolist()  # On a few numbers this is several times quicker than NumPy.
-        if not (all(map(le, self._low, numbers)) and all(map(le, numbers, self._high))):
+        if not (all(map(le, self._low, numbers, strict=True)) and all(map(le, numbers, self._high, strict=True))):
             action = self._clipped(numbers)
         given = (action.round() if self._whole else action).astype(self._dtype)
         return given if self._shape == self._flat else given.reshape(self._shape)

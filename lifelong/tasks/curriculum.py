@@ -14,9 +14,11 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
 from lifelong.core.errors import LifelongError, unknown
+from lifelong.core.files import exists
 from lifelong.core.resources import data_folder
 from lifelong.core.validation import validate
 from lifelong.tasks.task import IDENTITY, WRAPPER_EXAMPLE, AgentTables, Curriculum, Stage, Task
+lazy from lifelong.tasks.objects import entry_for
 
 MAX_FILE_BYTES = 1_000_000
 MAX_STAGES = 1_000
@@ -146,7 +148,7 @@ def load_curriculum(source: str | PathLike[str] | dict[str, Any], known: dict[st
     if isinstance(source, dict):
         return _parse(source, "curriculum", str(Path.cwd()), known)
     path = Path(source).expanduser()
-    if not path.is_file():
+    if not exists(path) or not path.is_file():
         if (name := str(source).strip().casefold()) not in bundled():
             if path.suffix or len(path.parts) > 1:
                 raise LifelongError(f"There is no curriculum file {str(path)!r}.")
@@ -196,8 +198,6 @@ def _parse(data: dict[str, Any], where: str, folder: str | None, known: dict[str
         place = f"{where}, task {number}" + (f" ({values['name']!r})" if "name" in values else "")
         maker, home = None, folder
         if not isinstance(values.get("env"), _TYPED):
-            from lifelong.tasks.objects import entry_for
-
             values, home, maker = entry_for(values, place, folder)
         entry = validate(_Entry, values, place)
         earlier = tasks.get(entry.name or entry.env or "")

@@ -16,6 +16,7 @@ from lifelong.percepts import Signature
 from lifelong.store import Store
 from lifelong.store.records import Checkpoint, LifeRecord, TaskRecord
 from lifelong.training.task_records import task_of
+lazy from lifelong.core.compiled import announcing_compilation
 
 _COMPILING = "Compiling the agent's kernels. This happens once, and can take a minute."
 
@@ -54,8 +55,6 @@ def announcing_late_kernels(kind: Any, say: Callable[[str], None]) -> AbstractCo
     """For those that few tasks come to need, such as a dreamer's where actions are discrete."""
     if not hasattr(kind, "warm_up"):
         return nullcontext()
-    from lifelong.core.compiled import announcing_compilation  # numba is slow to load.
-
     return announcing_compilation(lambda: say(_COMPILING), "lifelong.agents.")
 
 

@@ -17,6 +17,7 @@ from lifelong.training.plan import Plan
 from lifelong.training.progress import NO_STAGE
 from lifelong.training.rows import RowMeasurer
 from lifelong.training.saving import Saver
+lazy from lifelong.training.rule_search import rules_after_run
 
 
 class StageTrainer:
@@ -54,8 +55,6 @@ class StageTrainer:
         self._meter.tick, self._meter.pause = NO_STAGE, self._interrupt.check
         rules = []
         if with_rules and isinstance(agent, GraphAgent):
-            from lifelong.training.rule_search import rules_after_run
-
             start = writer.checkpoint_before(earlier + 1)
             rules = rules_after_run(agent, writer, self._evaluator, run, start, self._allowance.for_rules())
         with writer.atomic():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +75,8 @@ def family_prefixes(new: Iterable[TaskRecord], known: Iterable[TaskRecord]) -> d
     prefixes = {}
     for family, members in families.items():
         own = [member.definition["prefix"] for member in members]
-        prefix = "-".join(commonprefix([name.split("-") for name in own])) or own[0]
+        columns = zip(*(name.split("-") for name in own), strict=False)
+        prefix = "-".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns)) or own[0]
         for member in members:
             elder = elders.get(member.definition["env"]) or elders.get(family)
             prefixes[member.name] = (elder.definition.get("prefix") or member.definition["prefix"]) if elder else prefix

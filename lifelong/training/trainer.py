@@ -6,6 +6,7 @@ from typing import Any
 
 from lifelong.core import trust
 from lifelong.core.errors import LifelongError
+from lifelong.core.files import exists
 from lifelong.core.interrupts import DeferredInterrupt
 from lifelong.store import Writer
 from lifelong.store.records import Run
@@ -26,7 +27,7 @@ def train(path: Path, request: Request, listen: Listener, makers: Makers | None 
     if not request.checkpoint_seconds >= 0:
         raise LifelongError(f"The time between checkpoints is {request.checkpoint_seconds}, but must be 0 or more.")
     with ExitStack() as stack:
-        writer = stack.enter_context(Writer(path)) if path.exists() else None
+        writer = stack.enter_context(Writer(path)) if exists(path) else None
         if writer and writer.backup:
             listen(f"Upgraded the store to this version. The file as it was is kept as {writer.backup}.")
         who(request, writer.life() if writer else None)

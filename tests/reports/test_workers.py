@@ -58,6 +58,7 @@ from pathlib import Path
 from lifelong.agents.random import RandomAgent
 from lifelong.comparison import sweep
 from world import World
+lazy from operator import mul
 
 sweep.write_figures = sweep.write_page = lambda *_: None
 
@@ -67,7 +68,7 @@ class Mine(RandomAgent):
 
 class Paying(World):
     def step(self, action):
-        return 0, PAY * action, True, False, {}
+        return 0, mul(PAY, action), True, False, {}
 
 class Doubled(gym.RewardWrapper):
     def reward(self, reward):

@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from lifelong.agents.concept.contexts.repertoire import ConceptConfig
 from lifelong.agents.protocol import Settings
-
-Config = TypeVar("Config", bound=Any)
 
 _WHEN_OFF: dict[str, dict[str, Any]] = {
     "contexts": {"contexts": False},
@@ -68,7 +66,7 @@ class ConceptSettings(Settings):
         return self
 
 
-def changed(config: Config, changes: Mapping[str, Any]) -> Config:
+def changed[Config: Any](config: Config, changes: Mapping[str, Any]) -> Config:
     """A copy with these values, each under a path such as `learner.teacher.critic.trace`."""
     for path, value in changes.items():
         name, _, rest = path.partition(".")

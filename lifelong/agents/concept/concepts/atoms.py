@@ -104,7 +104,7 @@ class Lexicon(NamedTuple):
 
 @kernel
 def _number(code: int, codes: Ints, slots: Numbers, learning: bool) -> int:
-    slot = (code * 0x1E3779B97F4A7C15 >> 40) & (len(slots) - 1)
+    slot = (code % 2_147_483_629 * 2_654_435_761 >> 20) & (len(slots) - 1)
     while slots[slot] and codes[slots[slot]] != code:
         slot = (slot + 1) & (len(slots) - 1)
     if learning and not slots[slot] and codes[0] < len(codes):

@@ -63,6 +63,6 @@ def _credits(models: dict[int, DynamicsModel]) -> dict[int, float]:
     """In a handful of cases any channel takes few values. Such a model is credited only where the others agree."""
     if not models:
         return {}
-    spread = np.max([each.gauge.spread for each in models.values()], 0)
+    spread = np.array([each.gauge.spread for each in models.values()], float).max(0)
     discrete = np.all([each.gauge.discrete for each in models.values()], 0)
     return {k: each.credit(spread, each.count >= FEWEST_CASES or discrete) for k, each in models.items()}

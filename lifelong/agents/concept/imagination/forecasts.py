@@ -21,4 +21,5 @@ def forecasts(dreamer: Dreamer, obs: Floats, choices: Mapping[str, Action], disc
         for each in (expected.readings, np.hypot(expected.noise, expected.uncertainty))
     )
     values = rewards + discount * (1 - expected.ending) * later
-    return tuple(map(Forecast, choices, means, spreads, rewards.tolist(), expected.ending.tolist(), values.tolist()))
+    numbers = rewards.tolist(), expected.ending.tolist(), values.tolist()
+    return tuple(map(Forecast, choices, means, spreads, *numbers, strict=True))

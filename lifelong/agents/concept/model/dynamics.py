@@ -279,5 +279,5 @@ def _concentration(choices: Ints, results: Ints) -> float:
     repeats = np.cumsum(np.bincount(visits)[::-1])[::-1][2:]
     surprises, theta = results.max() + 1 - len(visits) + 0.5, 1.0
     for _ in range(8):
-        theta = surprises / (repeats @ (1 / (theta + np.arange(1, len(repeats) + 1))) + 1)
-    return float(theta)
+        theta = float(surprises / (repeats @ (1 / (theta + np.arange(1, len(repeats) + 1))) + 1))
+    return theta

@@ -84,7 +84,7 @@ class Soap:
             diagonal = np.einsum("eii->ei", factor)
             diagonal += past + _F(1e-6) * past.mean(1, keepdims=True)
             order = np.argsort(-diagonal, kind="stable")[:, None]
-            turn = np.linalg.qr(np.take_along_axis(factor, order, 2))[0]
+            turn = np.linalg.qr(np.take_along_axis(factor, order, 2))[0].astype(_F, copy=False)
             turn[np.abs(turn) < 1e-8] = 0
             basis[:] = basis @ turn
             for moment, by in ((self.first, turn), (self.second, turn * turn)):

@@ -147,7 +147,7 @@ class Critic:
 
     def novelty(self) -> Floats:
         """(rows,) a reward up to 1 of 1 / √visits on arrival, after Strehl and Littman (2008)."""
-        sharpness = self.config.sharpness / (self.points.var(0).sum() or 1)
+        sharpness = self.config.sharpness / float(self.points.var(0).sum() or 1)
         centres, ones = self.landmarks.T.copy(), np.ones(len(self.points), np.float32)
         visits = crowding(centres, self.points.T.copy(), ones, sharpness)
         overlap = crowding(centres, self.landmarks, ones[: len(centres)], sharpness)
