@@ -63,7 +63,11 @@ def main(arguments: list) -> None:
     set_up(TEST_EXTRAS if testing else "")
     if testing:
         os.chdir(ROOT)
-    command = [PYTHON, "-m", *(["pytest", "-n", "auto", *arguments[1:]] if testing else ["lifelong", *arguments])]
+    command = [
+        PYTHON,
+        "-m",
+        *(["pytest", "-n", "auto", "--dist", "worksteal", *arguments[1:]] if testing else ["lifelong", *arguments]),
+    ]
     if os.name == "nt":
         # Ctrl-C reaches both processes. If this one gave way, it would kill the other before it has saved.
         signal.signal(signal.SIGINT, lambda *_: None)

@@ -9,6 +9,8 @@ from typer.testing import CliRunner
 
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+# Tests start many processes, and each would compile the package's modules again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 # What the tests trust must not become what their user trusts. Processes that they start inherit the folder.
 _state = TemporaryDirectory(prefix="lifelong-tests-")

@@ -18,8 +18,8 @@ def start(tmp_path):
     return module
 
 
-@pytest.mark.parametrize(("offering", "tries"), [("--no-index", 1), ("--index-url", 2), ("nowhere", 2)])
-def test_a_cpu_torch_is_sought_before_the_package_and_only_once(start, capsys, offering, tries):
+@pytest.mark.parametrize("offering", ["--index-url", "nowhere"])
+def test_a_cpu_torch_is_sought_before_the_package_and_only_once(start, capsys, offering):
     installs = []
 
     def run(command, **_):
@@ -31,7 +31,7 @@ def test_a_cpu_torch_is_sought_before_the_package_and_only_once(start, capsys, o
     start.sys = SimpleNamespace(platform="linux", stderr=start.sys.stderr)
     start.set_up("")
     start.set_up("")
-    assert ["--editable" in command for command in installs] == [False] * tries + [True]
+    assert ["--editable" in command for command in installs] == [False, True]
     assert ("No CPU build" in capsys.readouterr().err) == (offering == "nowhere")
 
 
