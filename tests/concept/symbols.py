@@ -45,6 +45,39 @@ FORMS = {
 }
 
 
+class Perch(gym.Env):
+    """Now and then a bird crosses. The net catches one within two cells along the row, and earns 1.
+
+    The top row ends the episode, as a bird's touch does. Mostly there is nothing to do but wait.
+    """
+
+    channel_names, action_names = ("hunter", "bird"), ("wait", "left", "right", "up", "down", "net")
+    observation_space, action_space = gym.spaces.MultiBinary((9, 10, 2)), gym.spaces.Discrete(6)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.birds, self.time = np.array([2, 4]), [], 0
+        return self._seen(), {}
+
+    def step(self, action):
+        self.place = np.clip(self.place + [(0, 0), (0, -1), (0, 1), (-1, 0), (1, 0), (0, 0)][action], 0, [8, 9])
+        (row, column), rng, self.time = self.place, self.np_random, self.time + 1
+        caught = [bird for bird in self.birds if action == 5 and bird[0] == row and abs(bird[1] - column) <= 2]
+        moved = [(y, x + way * (self.time % 4 == 0), way) for y, x, way in self.birds if (y, x, way) not in caught]
+        self.birds = [bird for bird in moved if 0 <= bird[1] < 10]
+        if rng.random() < 0.02:
+            self.birds.append((rng.integers(1, 9), *[(0, 1), (9, -1)][rng.integers(2)]))
+        over = row == 0 or any(bird[:2] == (row, column) for bird in self.birds)
+        return self._seen(), float(len(caught)), bool(over), self.time == 200, {}
+
+    def _seen(self):
+        picture = np.zeros((9, 10, 2), bool)
+        picture[*self.place, 0] = True
+        for row, column, _ in self.birds:
+            picture[row, column, 1] = True
+        return picture
+
+
 class Bits(gym.Env):
     """Episodes of one step among 24 coins, which pay for saying whether the first two differ."""
 
@@ -166,6 +199,6 @@ def blind_pole():
     return gym.wrappers.TransformObservation(gym.make("CartPole-v1").unwrapped, lambda obs: obs[::2], box)
 
 
-for kind in (Rain, Bits, DelayedCue, Echo, Trench, Lamps, Patience, Sled):
+for kind in (Rain, Perch, Bits, DelayedCue, Echo, Trench, Lamps, Patience, Sled):
     gym.register(f"{kind.__name__}-v0", kind)
 gym.register("BlindPole-v0", blind_pole, max_episode_steps=200)

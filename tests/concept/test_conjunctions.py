@@ -152,6 +152,17 @@ def test_many_symbols_get_conjunctions_by_evidence():
     assert {condition.sensor for condition in best.conditions} <= {"Bits[0]", "Bits[1]"}
 
 
+def test_it_waits_for_rare_rewards_and_does_not_end_the_episode_out_of_boredom():
+    """A bird comes four times an episode."""
+
+    def learns(seed):
+        pupil, env = Pupil(seed), world("Perch-v0")
+        pupil.train(env, 12_000, "perch")
+        return pupil.score(env, 15, "perch") > 2
+
+    assert mostly(learns)
+
+
 def test_a_step_back_to_a_recent_observation_costs_a_share_of_what_it_misses():
     replay, mask = ReplayBuffer(Signature((Sensor("x"),), ("a",))), np.ones(1, bool)
     episodes = [[0, 0, 1, 0, 2, 2, 3, 4, 0], [0, 5]]
@@ -161,7 +172,8 @@ def test_a_step_back_to_a_recent_observation_costs_a_share_of_what_it_misses():
         replay.add(step, Transition(now, 0, float(a == b == 2), then, over, False))
     seen, index = replay.transitions, Index(0, 1)
     index.prints = seen.obs[:, 0].astype(int)
-    costs = detours(index, seen, seen.reward, CuriosityConfig(circling=0.5, circle=4))
+    costs = detours(index, seen, seen.reward, CuriosityConfig(circling=0.5, circle=4, restless=1))
+    assert not detours(index, seen, seen.reward, CuriosityConfig()).any()  # Its one action does not always stay.
     assert costs.tolist() == [0.5, 0, 0.5] + [0] * 8
 
 

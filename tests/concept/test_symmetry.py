@@ -12,7 +12,7 @@ from lifelong.agents.concept import ConceptAgent, changed
 from lifelong.agents.concept.concepts import atoms as kinds
 from lifelong.agents.concept.concepts.atoms import Atom, Vocabulary
 from lifelong.agents.concept.conjunctions.index import SparseRows, with_atoms
-from lifelong.agents.concept.conjunctions.symmetry import Mirror, SymmetryConfig, likeliest
+from lifelong.agents.concept.conjunctions.symmetry import Mirror, SymmetryConfig, likeliest, steered
 from lifelong.percepts import Image, Sensor, Signature
 
 
@@ -36,15 +36,22 @@ def test_the_twins_of_a_pictures_atoms_are_those_of_its_mirror_image(seed, axis)
     assert set(vocabulary.reflected(axis)[own]) == set(image)
 
 
-def test_a_few_twins_that_agree_are_no_symmetry():
+def test_a_mirror_needs_atoms_that_say_the_opposite_of_their_twins():
     picture = np.zeros((3, 3, 2))
     picture[0, 0, 0] = picture[1, 1, 1] = 1
     vocabulary, _ = vocabulary_of([picture, np.flip(picture, 1)])
-    twins, own = vocabulary.reflected(1), np.arange(len(vocabulary))
+    twins, own, mirror = vocabulary.reflected(1), np.arange(len(vocabulary)), Mirror(1, [1, 0])
     q, held = np.column_stack([twins > own, twins < own]).astype(float), np.ones(len(own))
-    assert likeliest(vocabulary, q, held, SymmetryConfig()) == Mirror(1, [1, 0])
-    q[twins == own, 0] = 5
-    assert likeliest(vocabulary, q, held, SymmetryConfig()) is None
+    assert likeliest([mirror], vocabulary, q, held, SymmetryConfig()) == mirror
+    assert likeliest([mirror], vocabulary, q + [2, 0], held, SymmetryConfig()) is None
+
+
+def test_only_actions_that_push_an_anchor_opposite_ways_are_twins():
+    pupil = Pupil()
+    pupil.train(world("Perch-v0"), 1_500, "game")
+    learner = pupil.agent.tracker.current.learner
+    found = steered(learner.replay.transitions, learner.conjunctions.vocabulary, SymmetryConfig())
+    assert found == [Mirror(0, [0, 1, 2, 4, 3, 5]), Mirror(1, [0, 2, 1, 3, 4, 5])]
 
 
 class Lopsided(Rain):

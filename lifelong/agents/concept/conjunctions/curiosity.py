@@ -19,12 +19,16 @@ class CuriosityConfig:
     """The bonus for an action that is new to all atoms, as a share of the largest reward..."""
     for_observations: float = 0.05
     """...and for reaching a new observation."""
+    prizes: int = 5
+    """Both fade with the root of the rewards above the usual one, in units of so many."""
     boredom: float = 0.25
     """The share of the range of the Q-values that an action loses, each time that an episode takes it at one place."""
     circling: float = 0.05
     """What a step costs that leads back to an observation, as a share of what it pays less than the best..."""
     circle: int = 12
-    """...within so many steps."""
+    """...within so many steps..."""
+    restless: float = 0.005
+    """...unless waiting may pay: choices that mostly change nothing change something in this share of their tries."""
     epsilon: float = 0.015
     random_steps: int = 2_500
     """ε falls from 1 over so many."""
@@ -42,16 +46,30 @@ def _rarity(atoms: SparseRows, chosen: Ints, actions: Ints, rarities: Singles) -
     return found
 
 
-def bonuses(index: Index, acted: Ints, actions: Ints, config: CuriosityConfig) -> Floats:
-    """They fall with the root of the counts (Strehl and Littman, 2008). Their mean is 0, so a long life earns none."""
+def bonuses(index: Index, seen: Transitions, config: CuriosityConfig) -> Floats:
+    """For the acted rows. They fall with the root of the counts (Strehl and Littman, 2008).
+
+    Their mean is 0, so a long life earns none. Unless they faded, they would outweigh rewards that are few.
+    """
     _, places, visits = np.unique(index.prints, return_inverse=True, return_counts=True)
-    rarity = _rarity(index.atoms, acted, actions, np.reciprocal(index.atom_counts + 1))
+    acted = seen.acted
+    rarity = _rarity(index.atoms, acted, seen.action, np.reciprocal(index.atom_counts + 1))
     found = config.for_atoms * np.sqrt(rarity) + config.for_observations * visits[places[acted + 1]] ** -0.5
-    return found - found.mean()
+    prizes = np.count_nonzero(seen.reward[acted] > np.median(seen.reward[acted]))
+    return (found - found.mean()) / np.sqrt(1 + prizes / config.prizes)
+
+
+def _waiting_may_pay(prints: Ints, seen: Transitions, config: CuriosityConfig) -> bool:
+    acted = seen.acted
+    choices, idle = prints[acted] * seen.mask.shape[1] + seen.action[acted], prints[acted] == prints[acted + 1]
+    tries = np.isin(choices, choices[idle])
+    return bool(np.count_nonzero(tries & ~idle) > config.restless * np.count_nonzero(tries))
 
 
 def detours(index: Index, seen: Transitions, rewards: Floats, config: CuriosityConfig) -> Floats:
     """By row, the cost of going in a circle. The discount alone charges less than the errors of the fit."""
+    if _waiting_may_pay(index.prints, seen, config):
+        return np.zeros(len(rewards))
     order, back = np.argsort(index.prints, kind="stable"), np.zeros(len(rewards), np.bool_)
     then, now = order[:-1], order[1:]
     same = index.prints[then] == index.prints[now]

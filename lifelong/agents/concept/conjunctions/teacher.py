@@ -16,7 +16,14 @@ from lifelong.agents.concept.conjunctions.growth import children
 from lifelong.agents.concept.conjunctions.index import Index, print_of
 from lifelong.agents.concept.conjunctions.regression import q_of
 from lifelong.agents.concept.conjunctions.survey import survey
-from lifelong.agents.concept.conjunctions.symmetry import Mirror, draw_together, likeliest, twin_atoms, twin_terms
+from lifelong.agents.concept.conjunctions.symmetry import (
+    Mirror,
+    draw_together,
+    likeliest,
+    steered,
+    twin_atoms,
+    twin_terms,
+)
 from lifelong.agents.concept.memory.traces import Memory
 from lifelong.agents.concept.numerics import Singles, sample_of, with_room
 from lifelong.agents.concept.replay import ReplayBuffer, Transitions
@@ -161,15 +168,16 @@ class ConjunctionTeacher:
             self.average *= ratio
         progress.unit, rewards = unit or progress.unit, seen.reward / (unit or 1)
         rewards -= detours(self.index, seen, rewards, self.config.curiosity)
-        rewards[seen.acted] += bonuses(self.index, seen.acted, seen.action, self.config.curiosity)
+        rewards[seen.acted] += bonuses(self.index, seen, self.config.curiosity)
         return rewards.astype(_F)
 
     def _seek_mirror(self, replay: ReplayBuffer) -> None:
         config, vocabulary, self.mirror = self.config.symmetry, self.vocabulary, None
-        if vocabulary.channels and replay.size >= config.fewest_rows:
+        if vocabulary.anchors and replay.size >= config.fewest_rows:
             single, q = np.count_nonzero(self.terms, 1) == 1, np.zeros_like(self.index.atom_counts)
             q[self.terms[single, 0]] = q_of(self.weights[single])
-            self.mirror = likeliest(vocabulary, q, self.index.atom_counts.sum(1), config)
+            mirrors = steered(replay.transitions, vocabulary, config)
+            self.mirror = likeliest(mirrors, vocabulary, q, self.index.atom_counts.sum(1), config)
         self.twin_atoms = twin_atoms(self.mirror, vocabulary, replay.memory) if self.mirror else self.twin_atoms[:1]
 
     def _grow(self, seen: Transitions, errors: Singles) -> None:
