@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from tempfile import TemporaryDirectory
@@ -6,6 +7,9 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 from typer.testing import CliRunner
+
+# Most objects come from imports and live to the end, so searching them for garbage only costs time.
+gc.set_threshold(100_000)
 
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(variable, "1")

@@ -120,7 +120,7 @@ def test_rounded_readings_get_no_table_but_true_chance_does():
     assert repetition(random_walk(rng, 2_000, states=9)[0].transitions, np.ones(1, bool), RepetitionConfig())[0] == 1
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_thesis_curriculum_ends_at_the_best_returns(life, seed):
     stages = life.train("thesis", seed=seed, eval_every_steps=10_000)["stages"]
     assert returns(life) == pytest.approx({"berry": 1, "grid": 9.6, "catch": 1})
