@@ -136,6 +136,9 @@ def test_a_plan_that_depends_on_luck_prefers_the_sooner_win():
     pupil = Pupil()
     pupil.train(world("lifelong/TicTacToe-v0"), 2_000, "game")
     assert pupil.agent.tracker.current.learner.planner.backup.discount == pytest.approx(0.99)
+    seen, exact = pupil.agent.tracker.current.replay.transitions, pupil.agent.tracker.current.knowledge.exact
+    wins = np.flatnonzero(seen.reward[:1_500] == 1)
+    assert {exact.q[exact.position[seen.obs[row].tobytes()], seen.action[row]] for row in wins} == {1}
 
 
 @pytest.mark.parametrize("clock", [True, False])

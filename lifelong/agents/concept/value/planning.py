@@ -114,6 +114,8 @@ class Planner:
         )
         backup = Backup(*map(float, numbers))
         value_iteration(model.counts, self.prior, q, values, 0, states, backup, config.most_sweeps)
+        wins = self._sure_wins(transitions)
+        q.flat[wins] = np.maximum(q.flat[wins], transitions.reward.max())
         best = float(max(values.max(), 0) + hope * largest)
         self.backup = backup._replace(optimistic_value=best, optimism_count=float(config.optimism * sure))
         self._update(0, states, config.most_sweeps)
@@ -141,6 +143,16 @@ class Planner:
         effects = np.square(own - usual).sum() - luck * (np.count_nonzero(sizes) - np.count_nonzero(visits))
         pooling = luck * np.sum(1 - sizes[choices] / visits[states[rows]]) / (max(effects, luck) + 1e-300)
         return float(pooling) if pooling > config.least_pooling and luck > 1e-12 * np.square(later).max() else 0.0
+
+    def _sure_wins(self, transitions: Transitions) -> Ints:
+        """Choices that ended the episode with the best reward, if doing so once has always meant doing so again.
+
+        Caution about them, as they are seldom tried, would favour a longer way that has so far been lucky.
+        """
+        rows, choices = transitions.acted, self._choices(transitions)
+        won = transitions.terminated[rows] & (transitions.reward[rows] == transitions.reward[rows].max())
+        wins = np.unique(choices[won])
+        return wins if won[np.isin(choices, wins)].all() and np.count_nonzero(won) > 2 * len(wins) else wins[:0]
 
     def _idle_episodes(self, transitions: Transitions) -> int:
         """Those that tried nothing new. Each shows that the optimism does not pay for the way to what is untried."""
