@@ -18,6 +18,8 @@ from lifelong.percepts import Floats, Ints, Percept
 
 Prior = Callable[[Floats], Floats]
 """The smooth concepts' Q-values for some observations."""
+_REPEATS = 20
+"""So many wins must have come again before one counts as sure."""
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,7 @@ class Planner:
         rows, choices = transitions.acted, self._choices(transitions)
         won = transitions.terminated[rows] & (transitions.reward[rows] == transitions.reward[rows].max())
         wins = np.unique(choices[won])
-        return wins if won[np.isin(choices, wins)].all() and np.count_nonzero(won) > 2 * len(wins) else wins[:0]
+        return wins if won[np.isin(choices, wins)].all() and np.count_nonzero(won) >= len(wins) + _REPEATS else wins[:0]
 
     def _idle_episodes(self, transitions: Transitions) -> int:
         """Those that tried nothing new. Each shows that the optimism does not pay for the way to what is untried."""
