@@ -9,7 +9,9 @@ from lifelong.agents.concept.concepts.knowledge import Knowledge
 from lifelong.agents.concept.imagination.actor import Focus
 from lifelong.agents.concept.imagination.trials import TrialConfig, Trials
 from lifelong.agents.concept.memory.traces import Memory, Prelude
-from lifelong.percepts import Percept, Transition
+from lifelong.agents.concept.model.sampling import Sampler
+from lifelong.agents.concept.replay import ReplayBuffer
+from lifelong.percepts import Percept, Sensor, Signature, Transition
 
 PLACES = np.column_stack([np.random.default_rng(0).uniform(-3, 3, (50, 2)), np.full(50, 5.0)])
 
@@ -175,6 +177,24 @@ def test_it_searches_between_trials_until_a_trial_wins_a_prize():
         dreamer.trials.peaks[1] = peak
         learner.consolidate()
         assert dreamer.progress.pursuing == pursuing and not dreamer.progress.searching
+
+
+def test_in_a_pursuit_the_concepts_take_over_where_they_expect_prizes():
+    pupil, env, dreamer = trained(60)
+    learner, percept = pupil.contexts[1].learner, env.reset(0)
+    dreamer.progress.searching, dreamer.progress.pursuing, dreamer.trials.turn = False, True, "explorer"
+    for promise, plans in (np.inf, True), (-np.inf, False):
+        dreamer.progress.promise = promise
+        learner.act(percept)
+        assert (len(dreamer.explorer.plan) > 10) == plans
+
+
+def test_what_was_earned_counts_a_cut_episode_at_its_worst():
+    replay, percept = ReplayBuffer(Signature((Sensor("x"),), ("a",))), Percept(np.zeros(1), np.ones(1, bool))
+    for step, (reward, *ending) in enumerate([(0, False, False), (4, True, False), (2, False, True)]):
+        replay.add(step, Transition(percept, 0, reward, percept, *ending))
+    sampler = Sampler(replay.transitions, np.random.default_rng(0))
+    assert sampler.returns(0.5, -10)[sampler.rows].tolist() == [2, 4, -3]
 
 
 def test_switches_reach_a_dreamer_that_is_under_way():

@@ -11,6 +11,7 @@ from lifelong.agents.concept.imagination.config import DreamerConfig
 from lifelong.agents.concept.imagination.forecasts import forecasts
 from lifelong.agents.concept.learner import ConceptLearner
 from lifelong.agents.concept.learner_config import LearnerConfig
+from lifelong.agents.concept.model.sampling import Sampler
 from lifelong.agents.concept.numerics import within
 from lifelong.agents.concept.provenance import BackdatingLedger
 from lifelong.agents.concept.replay import END, Transitions
@@ -39,6 +40,7 @@ def run_dreamer_kernels() -> None:
     for step, (now, then) in enumerate(pairwise(percepts)):
         learner.learn(step, Transition(now, learner.act(now), float(then.obs[0]), then, step == 3, False))
     assert learner.dreamer is not None
+    Sampler(learner.replay.transitions, rng).returns(config.discount, 0)
     forecasts(learner.dreamer, now.obs, {"": learner.knowledge.act(now)}, config.discount)
 
 

@@ -17,7 +17,7 @@ from lifelong.agents.concept.imagination.publishing import publish
 from lifelong.agents.concept.imagination.rollout import Rollout
 from lifelong.agents.concept.imagination.search import plan
 from lifelong.agents.concept.imagination.sparsity import Rewards, sparsity
-from lifelong.agents.concept.imagination.trials import Trials
+from lifelong.agents.concept.imagination.trials import TrialConfig, Trials
 from lifelong.agents.concept.imagination.values import StateValues
 from lifelong.agents.concept.model.sampling import Sampler
 from lifelong.agents.concept.model.world import WorldModel
@@ -48,6 +48,8 @@ class DreamerProgress:
     """Whether every episode is a search..."""
     pursuing: bool = False
     """...or those between the trials are, since these miss the prizes."""
+    promise: float = 0.0
+    """The value from which the concepts take over from such a search, as they expect prizes of their own."""
     names: list[Any] = field(default_factory=list)
     """Each published concept's id in the population, and in the life."""
     heirs: list[Any] = field(default_factory=list)
@@ -106,6 +108,11 @@ class Dreamer:
         waited = progress.steps - progress.consolidated
         return progress.steps >= config.random_steps and waited * self.pace >= config.period
 
+    @property
+    def _trial_config(self) -> TrialConfig:
+        missed = self.progress.pursuing and self.trials.peaks[1] is not None
+        return replace(self.config.trials, explorations=self.config.search.episodes) if missed else self.config.trials
+
     def horizon(self, discount: float) -> float:
         """The discount that it works with."""
         scales = self.model.scales
@@ -115,7 +122,10 @@ class Dreamer:
     def act(self, percept: Percept, knowledge: Knowledge, replay: ReplayBuffer, discount: float) -> Action:
         progress, explorer, config, rng, turn = self.progress, self.explorer, self.config, self.rng, self.trials.turn
         informed, scales = progress.consolidated > 0, self.model.scales
-        if informed and (progress.searching or (progress.pursuing and turn == "explorer")) and not explorer.plan:
+        pursuing = informed and progress.pursuing and turn == "explorer"
+        if pursuing and self.values(scales.readings(percept.obs[None]), self.horizon(discount))[0] > progress.promise:
+            explorer.plan = []
+        elif (pursuing or (informed and progress.searching)) and not explorer.plan:
             aim = None if progress.rewards == "flat" else self.horizon(discount)
             with one_thread():
                 found = plan(self.values, percept.obs, Sampler(replay.transitions, rng), aim, config.search)
@@ -145,14 +155,14 @@ class Dreamer:
             self.trials.turn = "explorer"
         if self.trials.turn == "challenger" and not self.trials.length:
             self.challenger = self.population.concepts(self.model.scales, progress.worth)
-        if self.trials.notice(transition, progress.steps, self.config.trials):
+        if self.trials.notice(transition, progress.steps, self._trial_config):
             self.incumbent = self.challenger
         if transition.terminated or transition.truncated:
             self.explorer = Explorer()
 
     def abandon(self) -> None:
         self.explorer = Explorer()
-        self.trials.begin(self.config.trials)
+        self.trials.begin(self._trial_config)
 
     def consolidate(self, replay: ReplayBuffer, known: Smooth, discount: float) -> Smooth:
         """The concepts that take the place of the `known` ones."""
@@ -161,7 +171,7 @@ class Dreamer:
         work = config.period * (1 + config.youth / progress.steps)
         self._rescale(sampler)
         self.model.fit(sampler, round(config.fits * work))
-        self._review_search(sampler)
+        self._review_search(sampler, discount)
         sample = scales.readings(sampler.transitions.obs[sampler.draw(config.population.sample)])
         if not self.actor.ids.any():
             self.population.found(sample)
@@ -193,14 +203,18 @@ class Dreamer:
         kept = scales.update(sampler, fresh) & (scales.spread <= self.config.widening * spread)
         self.actor.rescale(*np.where(kept, [scales.spread / spread, (scales.centre - centre) / spread], [[1], [0]]))
 
-    def _review_search(self, sampler: Sampler) -> None:
+    def _review_search(self, sampler: Sampler, discount: float) -> None:
         """It searches to survey a new world, while no place is worth more than another, and for missed prizes."""
         progress, config, model, peak = self.progress, self.config.search, self.model, self.trials.peaks[1]
-        if progress.rewards != "dense" and (rewards := sparsity(sampler, model.scales)) != progress.rewards:
-            progress.rewards, self.trials.improved_at = rewards, progress.steps
+        if progress.rewards != "dense" and (kind := sparsity(sampler, model.scales)) != progress.rewards:
+            progress.rewards, self.trials.improved_at = kind, progress.steps
         survey = min(config.survey * (model.sensors + model.actions), config.longest_survey)
         progress.searching = config.enabled and (progress.rewards == "flat" or len(sampler.rows) < survey)
         progress.pursuing = config.enabled and progress.rewards == "sparse" and (peak is None or peak <= sampler.prize)
+        if progress.pursuing:
+            rewards = sampler.transitions.reward[sampler.rows]
+            usual = np.delete(rewards, sampler.prizes).max()
+            progress.promise = float(usual / (1 - discount) + config.handover * np.ptp(rewards))
 
     def _improve(self, sampler: Sampler, discount: float) -> None:
         progress, config, values = self.progress, self.config, self.values
@@ -210,4 +224,4 @@ class Dreamer:
         starts = self.model.scales.readings(sampler.transitions.obs[sampler.starts(rollout.count // 2, config.prized)])
         self.actor.learn(rollout.gradient(starts, self.actor.matrices(), discount, self.rng), progress.age)
         progress.worth = config.rollout.entropy * rollout.advantage * values.unit
-        values.learn(rollout.readings, rollout.returns, rollout.alive, sampler, discount)
+        values.learn(rollout.readings, rollout.returns, rollout.alive, sampler, discount, progress.rewards == "sparse")

@@ -72,7 +72,7 @@ def reborn(old: Dreamer, replay: ReplayBuffer, known: Smooth, discount: float) -
     _catch_up(dreamer, sampler)
     progress.consolidated, progress.worth = progress.steps, old.progress.worth
     progress.length = rollout_length(0, dreamer.model, sampler, config.horizons)
-    dreamer._review_search(sampler)
+    dreamer._review_search(sampler, dreamer.horizon(discount))
     _adopt(dreamer, known)
     for _ in range(_VALUE_ROLLOUTS):
         dreamer._improve(sampler, discount)

@@ -28,6 +28,10 @@ class SearchConfig:
     """A new world is searched for so many steps for each sensor and action..."""
     longest_survey: int = 1_000
     """...up to so many."""
+    episodes: int = 3
+    """Of searching for prizes, between two trials that miss them."""
+    handover: float = 20.0
+    """The concepts take over where they expect so many prizes."""
     horizon: int = 96
     followed: int = 24
     """The steps of a plan that are taken."""

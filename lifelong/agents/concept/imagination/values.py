@@ -61,17 +61,23 @@ class StateValues:
         outputs = self.network.answer(squash(readings)).outputs[0, :, 0]
         return self.unit * np.clip(self.centre + widen(outputs), *self.bounds(discount)).astype(float)
 
-    def learn(self, readings: Singles, returns: Singles, weights: Singles, sampler: Sampler, discount: float) -> None:
+    def learn(
+        self, readings: Singles, returns: Singles, weights: Singles, sampler: Sampler, discount: float, sparse: bool
+    ) -> None:
         """From a rollout's returns, which are in units and have a row for each step, and from real one-step returns.
 
-        The real ones show what the model gets wrong, and what the explorer found beyond the concepts' reach.
+        The real ones show what the model gets wrong, and what the explorer found beyond the concepts' reach. If rewards
+        are `sparse`, no value is less than what was really earned from there, as in self-imitation (Oh et al., 2018).
         """
         config, batch, scales, seen = self.config, self.network.batch, self.model.scales, sampler.transitions
         self.offset += config.centring * (self.unit * float(np.median(returns[0])) - self.offset)
         steps, share = max(round(config.steps * len(returns)), 1), min(config.real / len(returns), 0.5)
         real = sampler.latest(0.5, steps * int(share * config.batch))
         later = ~seen.terminated[real] * self(scales.readings(seen.obs[real + 1]), discount)
-        real_returns = ((seen.reward[real] + discount * later) / self.unit).astype(np.float32).reshape(steps, -1)
+        earned = seen.reward[real] + discount * later
+        if sparse:
+            earned = np.maximum(earned, sampler.returns(discount, self.unit * self.bounds(discount)[0])[real])
+        real_returns = (earned / self.unit).astype(np.float32).reshape(steps, -1)
         real_readings = scales.readings(seen.obs[real]).reshape(steps, -1, readings.shape[2])
         readings = readings.reshape(-1, readings.shape[2])
         for places, targets in zip(real_readings, real_returns, strict=True):

@@ -6,12 +6,22 @@ import numpy as np
 
 from lifelong.agents.concept.model.outliers import tame_steps, wild_readings
 from lifelong.agents.concept.replay import Transitions
-from lifelong.percepts import Ints
+from lifelong.core.compiled import kernel
+from lifelong.percepts import Bools, Floats, Ints
 
 _STANDING_OUT = 2
 """In ranges of the usual rewards."""
 _REACH = 200
 """The most steps by which a start comes before a prize."""
+
+
+@kernel
+def _returns(rewards: Floats, actions: Ints, terminated: Bools, discount: float, worst: float) -> Floats:
+    returns, later = np.zeros(len(rewards)), worst
+    for t in range(len(rewards) - 1, -1, -1):
+        later = worst if actions[t] < 0 else rewards[t] + (0.0 if terminated[t] else discount * later)
+        returns[t] = later
+    return returns
 
 
 class Sampler:
@@ -46,6 +56,11 @@ class Sampler:
     def prizes(self) -> Ints:
         """Their places among the rows."""
         return np.flatnonzero(self.transitions.reward[self.rows] > self.prize)
+
+    def returns(self, discount: float, worst: float) -> Floats:
+        """What was earned from each row on. Where an episode was cut, the `worst` value is taken to follow."""
+        seen = self.transitions
+        return _returns(seen.reward, seen.action, seen.terminated, float(discount), float(worst))
 
     def starts(self, count: int, prized: float) -> Ints:
         """A draw, of which this share comes shortly before one of the best rewards."""
