@@ -10,6 +10,7 @@ from pupils import CATCH, POLE, Pupil, course, mostly, task, through_a_store, wo
 from symbols import DelayedCue
 
 from lifelong.agents.concept.memory.traces import ACTION, AGE, CHANGE, EARLIER, START, Memory, Prelude, Trace, recalled
+from lifelong.agents.concept.model.motion import MotionConfig, hidden_motion
 from lifelong.agents.concept.model.repetition import RepetitionConfig, repetition
 from lifelong.agents.concept.replay import ReplayBuffer
 from lifelong.percepts import Image, Percept, Sensor, Signature, Transition
@@ -150,3 +151,14 @@ def test_many_fractions_make_a_table_only_if_each_comes_often(clock):
         percept = Percept(np.array([place]), mask)
         replay.add(step, Transition(percept, 0, 0.0, percept, True, False))
     assert (repetition(replay.transitions, np.ones(1, bool), RepetitionConfig())[0] > 0.9) == clock
+
+
+def test_one_impact_is_no_hidden_motion():
+    """x is knocked aside and falls back, and y jumps right after. All else is noise that nothing foretells."""
+    walk = np.random.default_rng(0).normal(size=(300, 2)).cumsum(0)
+    walk[150, 0] += 1_000
+    walk[152:, 1] += 1_000
+    replay, mask = ReplayBuffer(Signature((Sensor("x"), Sensor("y")), ("a",))), np.ones(1, bool)
+    for step in range(299):
+        replay.add(step, Transition(Percept(walk[step], mask), 0, 0.0, Percept(walk[step + 1], mask), False, False))
+    assert hidden_motion(replay.transitions, replay.memory, MotionConfig()) == []

@@ -16,6 +16,8 @@ class MotionConfig:
     rows_an_input: int = 8
     most_sensors: int = 20
     fewest_levels: int = 33
+    jolts: float = 0.05
+    """This share of the steps, with the greatest changes, is left out: a few impacts would decide the whole fit."""
     unexplained: float = 0.1
     """The present leaves at least this share of the variance of a hidden motion..."""
     factor: float = 20.0
@@ -32,6 +34,8 @@ def hidden_motion(seen: Transitions, memory: Memory, config: MotionConfig) -> li
     if len(task.sensors) > config.most_sensors or len(rows) < config.rows_an_input * inputs:
         return []
     moving = np.flatnonzero(count_values(seen.obs[rows, : len(task.sensors)]) >= config.fewest_levels)
+    jolts = np.abs(standardised((seen.obs[rows + 1] - seen.obs[rows])[:, moving])[0]).max(1, initial=0)
+    rows = rows[jolts <= np.quantile(jolts, 1 - config.jolts)]
     last = {Trace(CHANGE, int(j)): seen.obs[rows, j, None] - seen.obs[rows - 1, j, None] for j in moving}
     before = _actions(seen, rows - 1)
     last |= {Trace(ACTION, k): each for k, each in enumerate(before.T[..., None] if task.bounds else [before])}
@@ -58,10 +62,11 @@ def _actions(seen: Transitions, rows: Ints) -> Floats:
 
 
 def _linear(inputs: Floats, outputs: Floats) -> Floats:
-    """The mean squared error of each output."""
+    """The mean squared leave-one-out error of each output. In the sample itself, one impact could be fitted exactly."""
     scores = standardised(inputs)[0]
-    weights = np.linalg.solve(scores.T @ scores + 1e-8 * len(scores) * np.eye(scores.shape[1]), scores.T @ outputs)
-    return np.mean((outputs - scores @ weights) ** 2, 0)
+    solver = np.linalg.solve(scores.T @ scores + 1e-8 * len(scores) * np.eye(scores.shape[1]), scores.T)
+    leverages = np.einsum("ij,ji->i", scores, solver)[:, None]
+    return np.mean(((outputs - scores @ (solver @ outputs)) / np.maximum(1 - leverages, 1e-9)) ** 2, 0)
 
 
 def _flexible(inputs: Floats, outputs: Floats) -> Floats:
