@@ -142,6 +142,15 @@ def test_a_plan_that_depends_on_luck_prefers_the_sooner_win():
     assert {exact.q[exact.position[seen.obs[row].tobytes()], seen.action[row]] for row in wins} == {1}
 
 
+def test_a_sure_win_that_costs_something_keeps_its_cost():
+    pupil = Pupil()
+    pupil.train(world("CliffWalking-v1"), 3_000, "cliff")
+    seen, exact = pupil.agent.tracker.current.replay.transitions, pupil.agent.tracker.current.knowledge.exact
+    wins = np.flatnonzero(seen.terminated)
+    assert len(wins) > 50
+    assert {exact.q[exact.position[seen.obs[row].tobytes()], seen.action[row]] for row in wins} == {-1}
+
+
 @pytest.mark.parametrize("clock", [True, False])
 def test_many_fractions_make_a_table_only_if_each_comes_often(clock):
     """Both take 80 values, but the wanderer has been to half of them only once."""

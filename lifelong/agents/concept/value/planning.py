@@ -117,7 +117,7 @@ class Planner:
         backup = Backup(*map(float, numbers))
         value_iteration(model.counts, self.prior, q, values, 0, states, backup, config.most_sweeps)
         wins = self._sure_wins(transitions)
-        q.flat[wins] = np.maximum(q.flat[wins], transitions.reward.max())
+        q.flat[wins] = np.maximum(q.flat[wins], transitions.reward[transitions.acted].max())
         best = float(max(values.max(), 0) + hope * largest)
         self.backup = backup._replace(optimistic_value=best, optimism_count=float(config.optimism * sure))
         self._update(0, states, config.most_sweeps)
