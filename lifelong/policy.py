@@ -63,7 +63,10 @@ class Policy:
             self.inner.reset()
 
     def explain(self, observation: Any, info: Mapping[str, Any] | None = None, *, mask: Any = None) -> Explanation:
-        """The action that `predict` takes here, with the values and the concepts behind it."""
+        """The action that `predict` takes here, with the values and the concepts behind it.
+
+        A policy with memory takes the observation of its last prediction for that same step, unless it was observed.
+        """
         if not isinstance(self.inner, protocol.Explainer):
             raise LifelongError("This agent has no concepts to explain itself with. `concept` and `dynamic` have.")
         why = self.inner.explain(percept := self._percept(observation, info, mask))
